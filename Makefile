@@ -1,0 +1,24 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint
+
+# Without a GPU, take torch's CPU build if one of pip's sources offers it.
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	nvidia-smi >/dev/null 2>&1 || $(BIN)/pip install -q 'torch==2.13.0+cpu' 2>/dev/null || \
+		echo "No CPU build of torch is offered; installing the default build."
+	$(BIN)/pip install -q -e '.[dev]'
+	touch $@
+
+demo: .venv/installed
+	$(BIN)/distmarker demo --overwrite
+
+test: lint
+	$(BIN)/pytest -q -n 2
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports

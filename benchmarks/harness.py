@@ -1,0 +1,91 @@
+"""Times contenders side by side, and prints the rows of the table in docs/benchmarks.md."""
+
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import psutil
+
+DISTMARKER = [sys.executable, "-m", "distmarker"]
+MEMORY_CAP = 20 * 2**30
+HEADER = (
+    "| Work | Contender | Median s | Range s | Against the first | Peak MiB | Accuracy |\n" + "|---" * 7 + "|"
+)
+
+
+@dataclass
+class Row:
+    """One contender's repeats on one piece of work."""
+
+    work: str
+    contender: str
+    seconds: list[float] = field(default_factory=list)
+    peak: int = 0
+    accuracy: str = ""
+
+    @property
+    def median(self):
+        return statistics.median(self.seconds)
+
+
+def process(command, **options):
+    """Run a command, and return the peak resident bytes of it and its children together."""
+    with tempfile.TemporaryFile() as log:
+        child = psutil.Popen([str(part) for part in command], stdout=log, stderr=log, **options)
+        peak, family, ticks = 0, [child], 0
+        while child.poll() is None:
+            if ticks % 10 == 0:
+                with suppress(psutil.Error):
+                    if ticks % 50 == 0:
+                        family = [child, *child.children(recursive=True)]
+                    peak = max(peak, sum(member.memory_info().rss for member in family))
+            if peak > MEMORY_CAP:
+                for member in family:
+                    with suppress(psutil.Error):
+                        member.kill()
+                raise MemoryError(f"{command} passed the memory cap")
+            ticks += 1
+
+            time.sleep(0.005)
+        if child.returncode:
+            log.seek(0)
+            raise subprocess.SubprocessError(f"{command} failed:\n{log.read().decode()[-3000:]}")
+    return peak
+
+
+def race(work, contenders, repeats=3):
+    """Time contenders in turn, ours first, so that the machine's drift falls on all alike.
+
+    A contender is a command (a list), whose peak memory is recorded, or a function, whose result,
+    if it is text, is recorded as its accuracy.
+    """
+    rows = [Row(work, name) for name in contenders]
+    for _ in range(repeats):
+        for row, contender in zip(rows, contenders.values(), strict=True):
+            start = time.perf_counter()
+            if isinstance(contender, list):
+                row.peak = max(row.peak, process(contender))
+            elif isinstance(result := contender(), str):
+                row.accuracy = result
+            row.seconds.append(time.perf_counter() - start)
+    return rows
+
+
+def table(rows):
+    """The rows as Markdown. Ratios are against the first contender on the same work."""
+    lines, first = [HEADER], {}
+    for row in rows:
+        ratio = row.median / first.setdefault(row.work, row.median)
+        spread = f"{min(row.seconds):.3g} to {max(row.seconds):.3g}" if len(row.seconds) > 1 else "one run"
+        cells = [row.work, row.contender, f"{row.median:.3g}", spread, f"{ratio:.2f}×"]
+        lines.append("| " + " | ".join([*cells, str(row.peak >> 20 or ""), row.accuracy]) + " |")
+    return "\n".join(lines)
+
+
+def main(run):
+    """Run a benchmark's `run(quick)`; `--quick` shrinks it to a smoke test."""
+    print(table(run("--quick" in sys.argv)))

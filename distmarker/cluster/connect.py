@@ -1,0 +1,90 @@
+"""Reaches an existing Dask scheduler, or starts a local cluster."""
+
+import logging
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import dask
+from distributed import Client, Nanny, Scheduler, Security, SpecCluster
+from distributed.system import MEMORY_LIMIT
+
+from distmarker.cluster.machine import cores, gpus
+from distmarker.errors import UserError
+from distmarker.settings.compute import Compute
+
+_LOOPBACK = "127.0.0.1"
+_LEAST_DEFAULT_MEMORY = 2**30
+_CONFIG = {
+    # Without these, glibc hands each freed tile back to the kernel and faults it in again.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 2**26,
+    "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 2**25,
+    "distributed.worker.profile.enabled": False,
+    # Any user of the machine can reach loopback HTTP, and TLS does not cover it.
+    "distributed.scheduler.http.routes": ["distributed.http.health"],
+    "distributed.worker.http.routes": ["distributed.http.health"],
+}
+
+
+@contextmanager
+def connect(compute: Compute) -> Iterator[Client]:
+    """Yield a client of the scheduler that `compute` names."""
+    files = {
+        "tls_ca_file": compute.tls_ca,
+        "tls_client_cert": compute.tls_cert,
+        "tls_client_key": compute.tls_key,
+    }
+    given: dict[str, Any] = {name: path for name, path in files.items() if path}
+    security = Security(require_encryption=True, **given) if given else None
+    try:
+        client = Client(compute.scheduler, security=security, set_as_default=False)
+    except (OSError, TypeError, ValueError, RuntimeError) as error:
+        raise UserError(
+            f"Cannot reach the scheduler at {compute.scheduler}: {error}. Check the address; "
+            "a tls:// scheduler also needs --tls-ca, --tls-cert and --tls-key."
+        ) from error
+    with client:
+        yield client
+
+
+@contextmanager
+def local_cluster(compute: Compute) -> Iterator[Client]:
+    """Yield a client of new one-thread workers on loopback, one of them for each GPU.
+
+    A throw-away TLS key keeps the machine's other users from running code on them.
+    """
+    devices = [] if compute.device == "cpu" else gpus()
+    if compute.device == "cuda" and not devices:
+        raise UserError("--device cuda was given, but torch sees no GPU on this machine. Use --device cpu.")
+    fitting = MEMORY_LIMIT // (compute.memory_bytes or _LEAST_DEFAULT_MEMORY)
+    count = compute.workers or max(1, min(cores(), fitting), len(devices))
+    security = Security.temporary()
+    shared = {"host": _LOOPBACK, "protocol": "tls://", "security": security, "dashboard": False}
+    shared["dashboard_address"] = f"{_LOOPBACK}:0"
+    with tempfile.TemporaryDirectory(prefix="distmarker-") as directory, dask.config.set(_CONFIG):
+        workers = {}
+        for number in range(count):
+            options = shared | {
+                "nthreads": 1,
+                "memory_limit": compute.memory_bytes or MEMORY_LIMIT // count,
+                "local_directory": directory,
+                "silence_logs": logging.CRITICAL,
+                "death_timeout": 60,
+            }
+            if number < len(devices):
+                options |= {"resources": {"GPU": 1}, "env": {"CUDA_VISIBLE_DEVICES": devices[number]}}
+            workers[number] = {"cls": Nanny, "options": options}
+        scheduler = {"cls": Scheduler, "options": shared | {"port": 0}}
+        with (
+            SpecCluster(workers, scheduler, security=security, silence_logs=logging.CRITICAL) as cluster,
+            Client(cluster, set_as_default=False) as client,
+        ):
+            try:
+                yield client
+            finally:
+                # Results are saved inside tasks, so no worker has anything to finish.
+                for nanny in cluster.workers.values():
+                    nanny.status = type(nanny.status).closing_gracefully
+                    if nanny.process and nanny.process.process:
+                        cluster.sync(nanny.process.process.kill)

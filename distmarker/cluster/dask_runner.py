@@ -1,0 +1,130 @@
+"""Runs tasks on a Dask client, after checking its workers."""
+
+import logging
+import time
+import uuid
+from collections.abc import Callable
+from concurrent.futures import CancelledError
+from functools import partial
+from typing import Any
+
+from distributed import Client, Future, KilledWorker, default_client
+from distributed.comm import CommClosedError
+
+import distmarker
+from distmarker.cluster.machine import memory
+from distmarker.cluster.runner import Runner, WorkerDiedError, task_memory
+from distmarker.errors import UserError, listing
+from distmarker.store.folder import Folder
+
+log = logging.getLogger("distmarker")
+
+PATIENCE = 900
+"""Seconds to wait for a first worker, which a batch queue or an autoscaler may have to start."""
+GPU_PATIENCE = 5
+"""Seconds to wait for a GPU worker once other workers have joined."""
+_LOST = "The connection to the Dask scheduler was lost. Run the same command again to resume."
+
+
+def active_client() -> Client | None:
+    """The client that the user's program started, if any."""
+    try:
+        return default_client()
+    except ValueError:
+        return None
+
+
+def _unseen(addresses: tuple[str, ...]) -> list[str]:
+    return [address for address in addresses if not Folder(address).exists()]
+
+
+def _run_same_release(version: str, function: Callable, task: object) -> Any:
+    """Guard against a worker of another release that joins after the first check."""
+    if distmarker.__version__ != version:
+        raise UserError(f"A worker has distmarker {distmarker.__version__}, and the client has {version}.")
+    return function(task)
+
+
+class DaskRunner(Runner):
+    """Tasks go to any worker; those mapped with `gpu=True` go to workers with a `GPU` resource."""
+
+    def __init__(self, client: Client, device: str) -> None:
+        self._client = client
+        self._idle_since: float | None = None
+        while not self._workers():
+            self._check_alive(gpu=False)
+            time.sleep(0.2)
+        deadline = time.monotonic() + GPU_PATIENCE
+        while device == "cuda" and not self._workers(gpu=True):
+            if time.monotonic() > deadline:
+                raise UserError(
+                    "--device cuda was given, but no worker declares a GPU. "
+                    "Start GPU workers with --resources GPU=1, or use --device cpu."
+                )
+            time.sleep(0.2)
+        self.device = "cuda" if device != "cpu" and self._workers(gpu=True) else "cpu"
+        self._check_alive(gpu=False)
+        self.memory = min(task_memory(w["memory_limit"] or memory(), w["nthreads"]) for w in self._workers())
+        self._check_releases()
+
+    def _workers(self, gpu: bool = False) -> list[dict]:
+        if self._client.status != "running":
+            raise UserError(_LOST)
+        try:
+            workers = self._client.sync(self._client.scheduler.identity, n_workers=-1)["workers"].values()
+        except OSError:
+            raise UserError(_LOST) from None
+        return [worker for worker in workers if not gpu or worker["resources"].get("GPU")]
+
+    def _ask_workers(self, function: Callable, *arguments: object) -> dict[str, Any]:
+        """Each worker's answer or error, less the workers that die while being asked."""
+        answers = self._client.run(function, *arguments, on_error="return")
+        return {name: answer for name, answer in answers.items() if not isinstance(answer, CommClosedError)}
+
+    def _check_releases(self) -> None:
+        # A lambda travels by value, so it also runs where distmarker is not installed.
+        versions = self._ask_workers(lambda: __import__("distmarker").__version__)
+        for worker, version in versions.items():
+            if version != distmarker.__version__:
+                found = f"distmarker {version}" if isinstance(version, str) else f"no distmarker ({version})"
+                raise UserError(
+                    f"Worker {worker} has {found}, and this client has {distmarker.__version__}. "
+                    "Install the same release on both."
+                )
+
+    def expect(self, *addresses: str) -> None:
+        """Refuse to go on unless every worker sees these paths or URLs."""
+        for worker, unseen in self._ask_workers(_unseen, addresses).items():
+            if unseen:
+                what = listing(unseen) if isinstance(unseen, list) else f"{listing(addresses)} ({unseen})"
+                raise UserError(
+                    f"Worker {worker} cannot see {what}. Use a shared file system or a bucket, "
+                    "with the same paths and credentials on every worker."
+                )
+
+    def _check_alive(self, gpu: bool) -> None:
+        workers = self._workers(gpu and self.device == "cuda")
+        if workers:
+            self._idle_since = None
+            self.slots = sum(worker["nthreads"] for worker in self._workers()) or 1
+        elif self._idle_since is None:
+            self._idle_since = time.monotonic()
+            log.info("Waiting for Dask workers")
+        elif time.monotonic() - self._idle_since > PATIENCE:
+            raise UserError(f"No worker could take the tasks for {PATIENCE} s. Start one, and run again.")
+
+    def _submit(self, function: Callable, task: object, gpu: bool) -> Future:
+        if self._client.status != "running":
+            raise UserError(_LOST)
+        resources = {"GPU": 1} if gpu and self.device == "cuda" else None
+        # Inside a partial, Dask does not search the task's lists and tuples for futures.
+        call = partial(_run_same_release, distmarker.__version__, function, task)
+        return self._client.submit(call, key=f"distmarker-{uuid.uuid4().hex}", resources=resources)
+
+    def _result(self, future: Future) -> Any:
+        try:
+            return future.result()
+        except KilledWorker:
+            raise WorkerDiedError from None
+        except (CancelledError, CommClosedError):
+            raise UserError(_LOST) from None

@@ -1,0 +1,136 @@
+"""Maps a function over tasks, in the same way on threads and on a Dask cluster."""
+
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
+from queue import Empty, SimpleQueue
+from typing import Any, TypeVar
+
+from distmarker.cluster.progress import progress
+from distmarker.errors import UserError
+from distmarker.store.folder import Folder
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+MIB = 2**20
+WORKER_BASE = 400 * MIB
+"""What a worker holds before any task: Python, Dask and torch."""
+USABLE = 0.8
+"""The share of its limit at which Dask pauses a worker."""
+
+
+class WorkerDiedError(Exception):
+    """Workers kept dying while this task was assigned to them."""
+
+
+def task_memory(limit: int, threads: int = 1) -> int:
+    """The bytes that one task may hold on a worker with this limit."""
+    return max(0, int(limit * USABLE) - WORKER_BASE) // threads
+
+
+def worker_memory(task: int) -> str:
+    """The `--memory` that lets a task hold this many bytes."""
+    return f"{-(-int((task + WORKER_BASE) / USABLE) // (64 * MIB)) * 64}MiB"
+
+
+def _run_and_save(function: Callable[[Task], Mapping[str, Any] | None], folder: Folder, named: tuple) -> None:
+    name, task = named
+    folder.save(name, function(task) or {})
+
+
+class Runner(ABC):
+    """Runs tasks. Functions and tasks are pickled, so pass addresses and indices, not voxels."""
+
+    slots: int
+    """How many tasks run at once."""
+    memory: int
+    """The bytes that one task may hold."""
+    device: str = "cpu"
+    """The torch device of tasks mapped with `gpu=True`."""
+
+    @abstractmethod
+    def _submit(self, function: Callable, task: object, gpu: bool) -> Any:
+        """Start a task and return its future."""
+
+    def _result(self, future: Any) -> Any:
+        return future.result()
+
+    def _check_alive(self, gpu: bool) -> None:  # noqa: B027
+        """Called while nothing finishes: notice workers that joined, and raise if none can."""
+
+    def expect(self, *addresses: str) -> None:  # noqa: B027
+        """Refuse to go on unless every worker sees these paths or URLs."""
+
+    def require(self, stage: str, task_bytes: int) -> None:
+        """Refuse a stage whose smallest task does not fit a worker."""
+        if task_bytes > self.memory:
+            raise UserError(
+                f"{stage} needs {task_bytes // MIB + 1} MiB for one task, and the workers leave "
+                f"{self.memory // MIB} MiB. Give each worker at least {worker_memory(task_bytes)} (--memory)."
+            )
+
+    def map(
+        self, function: Callable[[Task], Result], tasks: Iterable[Task], *, label: str = "", gpu: bool = False
+    ) -> Iterator[Result]:
+        """Yield `function(task)` for each task, in order. A `label` shows progress and time left."""
+        waiting = deque(enumerate(tasks))
+        total, due = len(waiting), 0
+        running: dict[int, tuple[Any, Task]] = {}
+        ready: dict[int, Result] = {}
+        suspects: set[int] = set()
+        finished: SimpleQueue[int] = SimpleQueue()
+        try:
+            with progress(label, total) as advance:
+                while due < total:
+                    # Dask blames a dead worker's whole backlog, so keep it short and retry suspects alone.
+                    while waiting and len(running) < 2 * self.slots and not suspects & running.keys():
+                        if running and waiting[0][0] in suspects:
+                            break
+                        number, task = waiting.popleft()
+                        future = self._submit(function, task, gpu)
+                        running[number] = future, task
+                        future.add_done_callback(lambda _, number=number: finished.put(number))
+                    try:
+                        number = finished.get(timeout=2)
+                    except Empty:
+                        self._check_alive(gpu)
+                        continue
+                    future, task = running.pop(number)
+                    try:
+                        ready[number] = self._result(future)
+                    except WorkerDiedError:
+                        if number in suspects:
+                            raise UserError(
+                                f"One task of '{label}' kills every worker that runs it, most likely for "
+                                "lack of memory. Give the workers more, and run again to resume."
+                            ) from None
+                        suspects.add(number)
+                        waiting.appendleft((number, task))
+                        continue
+                    advance()
+                    while due in ready:
+                        yield ready.pop(due)
+                        due += 1
+        finally:
+            for future, _ in running.values():
+                future.cancel()
+
+    def save(
+        self,
+        function: Callable[[Task], Mapping[str, Any] | None],
+        tasks: Mapping[str, Task],
+        folder: Folder,
+        *,
+        label: str = "",
+        gpu: bool = False,
+    ) -> None:
+        """Have workers save each task's arrays as `folder/<name>.npz`, skipping those already there.
+
+        This is how jobs resume: a name must say which work it stands for, whatever the workers' size.
+        """
+        done = set(folder.names())
+        left = [(name, task) for name, task in tasks.items() if f"{name}.npz" not in done]
+        for _ in self.map(partial(_run_and_save, function, folder), left, label=label, gpu=gpu):
+            pass

@@ -1,0 +1,29 @@
+"""Runs small jobs on this process's threads, where starting workers would cost more than the work."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+
+from threadpoolctl import threadpool_limits
+
+from distmarker.cluster.machine import cores, memory
+from distmarker.cluster.runner import Runner, task_memory
+
+
+class ThreadRunner(Runner):
+    """One thread per core."""
+
+    def __init__(self, pool: ThreadPoolExecutor, slots: int) -> None:
+        self._pool = pool
+        self.slots = slots
+        self.memory = task_memory(memory(), slots)
+
+    def _submit(self, function: Callable, task: object, gpu: bool) -> Future:
+        return self._pool.submit(function, task)
+
+
+@contextmanager
+def on_threads() -> Iterator[Runner]:
+    """Yield a runner whose tasks use one BLAS thread each, as they do on workers."""
+    with threadpool_limits(1), ThreadPoolExecutor(cores()) as pool:
+        yield ThreadRunner(pool, cores())

@@ -1,0 +1,1 @@
+"""The one table reader and the one image reader."""

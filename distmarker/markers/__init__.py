@@ -1,0 +1,1 @@
+"""What the voxel markers share: scaling, adjustment, calibration and metrics, on arrays."""

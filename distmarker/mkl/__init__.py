@@ -1,0 +1,1 @@
+"""Multi-kernel support vector machines, on Gram matrices."""

@@ -1,0 +1,1 @@
+"""Gaussian-process kernel search (Canas et al. 2018), on arrays."""

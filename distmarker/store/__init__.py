@@ -1,0 +1,1 @@
+"""Where data lives: the only code that knows the stored layouts."""

@@ -1,0 +1,46 @@
+"""The layout of a stored marker, as far as it is common to all methods."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from distmarker.store.folder import Folder, Location
+from distmarker.store.grid import Grid
+from distmarker.store.output import Record, read_record
+
+
+def modality_folder(model: Folder, number: int) -> Folder:
+    """Where a model keeps what it learned from its `number`th modality."""
+    return model / f"modality-{number}"
+
+
+@dataclass(frozen=True)
+class Model:
+    """A finished marker."""
+
+    folder: Folder
+    record: Record
+
+    @classmethod
+    def open(cls, path: Location) -> Self:
+        """Open a marker, reading only its record."""
+        return cls(Folder.at(path), read_record(path, "marker"))
+
+    @property
+    def preparation(self) -> dict[str, Any]:
+        """How the training cohort's scans were smoothed and resampled."""
+        return self.record["preparation"]
+
+    @property
+    def grids(self) -> dict[str, Grid | None]:
+        """Each modality's grid, in order; None for a plain array."""
+        return {m["name"]: m["grid"] and Grid.from_json(m["grid"]) for m in self.record["modalities"]}
+
+    def modality(self, name: str) -> Folder:
+        """The folder of one modality."""
+        return modality_folder(self.folder, list(self.grids).index(name))
+
+    def voxels(self, name: str) -> np.ndarray:
+        """The modality's mask, as ascending flat indices into its grid."""
+        return self.modality(name).load("mask")["voxels"]

@@ -1,0 +1,1 @@
+"""Trial sizes and enrichment, on arrays."""

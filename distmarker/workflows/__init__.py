@@ -1,0 +1,1 @@
+"""One module per job. Commands, estimators and study files all call these."""
