@@ -49,3 +49,20 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], title: 
     if not console.is_terminal:
         console.width = 200
     console.print(table)
+
+
+def print_plan(plan: Mapping[str, Any], as_json: bool) -> None:
+    """Print the answer to --dry-run, from `Plan.to_json()`."""
+    if as_json:
+        print_json(plan)
+        return
+    rows = [
+        [
+            stage["name"],
+            stage["tasks"],
+            *(f"{stage[key] / 2**20:,.0f}" for key in ("memory", "read", "scratch")),
+        ]
+        for stage in plan["stages"]
+    ]
+    print_table(["Stage", "Tasks", "Peak per task (MiB)", "Read (MiB)", "Scratch (MiB)"], rows)
+    print(f"Each worker needs --memory {plan['worker_memory']} or more. Nothing was run.")

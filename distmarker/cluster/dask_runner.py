@@ -119,7 +119,8 @@ class DaskRunner(Runner):
         resources = {"GPU": 1} if gpu and self.device == "cuda" else None
         # Inside a partial, Dask does not search the task's lists and tuples for futures.
         call = partial(_run_same_release, distmarker.__version__, function, task)
-        return self._client.submit(call, key=f"distmarker-{uuid.uuid4().hex}", resources=resources)
+        key = f"distmarker-{'gpu' if resources else 'cpu'}-{uuid.uuid4().hex}"
+        return self._client.submit(call, key=key, resources=resources)
 
     def _result(self, future: Future) -> Any:
         try:
