@@ -1,0 +1,93 @@
+"""The one image reader, which turns every scan to RAS order, and the one image writer."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import nibabel
+import numpy as np
+from isal import igzip
+from nibabel import orientations
+
+from distmarker.inputs.image_files import open_image, read_voxels
+from distmarker.store.folder import Location, locate
+from distmarker.store.grid import Grid
+
+
+@dataclass(frozen=True, eq=False)
+class Image:
+    """A 3D image."""
+
+    values: np.ndarray
+    """float32 (x, y, z) in RAS order, NaN included. A view whose strides follow the file."""
+    grid: Grid
+
+
+@dataclass(frozen=True, eq=False)
+class Header:
+    """What an image says of itself, without its voxels."""
+
+    grid: Grid
+    oriented: bool
+    """False if the file does not say which side is left, or says both."""
+
+
+def _to_ras(image: Any) -> tuple[np.ndarray, Grid]:
+    turn = orientations.io_orientation(image.affine)
+    shape = np.array(image.shape[:3])
+    x, y, z = shape[np.argsort(turn[:, 0])].tolist()
+    return turn, Grid((x, y, z), image.affine @ orientations.inv_ornt_aff(turn, shape))
+
+
+def _oriented(image: Any) -> bool:
+    if isinstance(image, nibabel.Nifti1Pair):
+        forms = image.header.get_sform(coded=True), image.header.get_qform(coded=True)
+        return len({np.linalg.det(affine) > 0 for affine, code in forms if code}) == 1
+    return "mat" not in image.file_map or image.file_map["mat"].fileobj.tell() > 0
+
+
+def read_header(path: Location) -> Header:
+    """Read an image's header from a path or URL."""
+    with open_image(locate(path)) as image:
+        return Header(_to_ras(image)[1], _oriented(image))
+
+
+def read_image(path: Location) -> Image:
+    """Read a 3D image from a path or URL."""
+    with open_image(locate(path)) as image:
+        turn, grid = _to_ras(image)
+        return Image(orientations.apply_orientation(read_voxels(image), turn), grid)
+
+
+def on_grid(image: Image, grid: Grid, *, nearest: bool) -> np.ndarray:
+    """The image's values on `grid`, by nearest neighbour or trilinear interpolation if it has another.
+
+    NaN and infinity become 0, as does everything outside the image.
+    """
+    finite = np.isfinite(image.values)
+    values = image.values if finite.all() else np.where(finite, image.values, np.float32(0))
+    if image.grid.matches(grid):
+        return values
+    from scipy import ndimage
+
+    # Rounding keeps noise in the affines from breaking ties between neighbours at random.
+    mapping = np.linalg.solve(image.grid.affine, grid.affine).round(9)
+    order = 0 if nearest else 1
+    return ndimage.affine_transform(
+        values, mapping, output_shape=grid.shape, order=order, mode="grid-constant"
+    )
+
+
+def smooth(values: np.ndarray, grid: Grid, fwhm: float) -> np.ndarray:
+    """Smooth finite values (x, y, z) with a Gaussian whose full width at half maximum is `fwhm` mm."""
+    from scipy import ndimage
+
+    return ndimage.gaussian_filter(values, fwhm / np.sqrt(8 * np.log(2)) / grid.spacing)
+
+
+def nifti_bytes(volume: np.ndarray, grid: Grid, compress: bool = True) -> bytes:
+    """A `.nii.gz` (or `.nii`) file with a fresh header: uint8 for a boolean volume, otherwise float32."""
+    values = np.asarray(volume, np.uint8 if volume.dtype == bool else np.float32).reshape(grid.shape)
+    image = nibabel.Nifti1Image(values, grid.affine)
+    image.set_qform(grid.affine, "aligned")
+    image.header.set_xyzt_units("mm")
+    return igzip.compress(image.to_bytes(), 1, mtime=0) if compress else image.to_bytes()
