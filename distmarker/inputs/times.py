@@ -1,0 +1,105 @@
+"""Visit times in months, from numbers, visit codes or dates."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from distmarker.errors import UserError, listing
+
+DAYS_PER_MONTH = 365.25 / 12
+MONTHS_PER = {"days": 1 / DAYS_PER_MONTH, "weeks": 7 / DAYS_PER_MONTH, "months": 1.0, "years": 12.0}
+
+_BASELINE = {"bl", "baseline"}
+_SCREENING = {"sc", "scmri", "screen", "screening"}
+_CODE = re.compile(r"(d|day|w|wk|week|m|mo|month|y|yr|year)[ _]?(\d{1,5})")
+_UNIT = {unit[0]: months for unit, months in MONTHS_PER.items()}
+_CLOCK = re.compile(r"[T ]\s*\d{1,2}:\d\d.*")
+_DATE = re.compile(r"\w{1,9}[-/., ]+\w{1,9}[-/., ]+\d{1,4}|(19|20)\d\d[01]\d[0-3]\d")
+_FORMATS = [
+    "%Y %m %d",
+    *(
+        f"{order} {year}"
+        for year in ("%Y", "%y")
+        for order in ("%d %m", "%m %d", "%d %b", "%b %d", "%d %B", "%B %d")
+    ),
+    "%y %m %d",
+]
+
+
+@dataclass(frozen=True, eq=False)
+class Times:
+    """A column of times.
+
+    `months` has one value per row, NaN if missing. Its zero depends on `kind`: baseline for "codes",
+    1 January 1970 for "dates", and the table's own for "numbers" (baseline, or birth for an age).
+    `screening` marks screening visits, which count as month 0 and may share it with a baseline visit.
+    """
+
+    months: np.ndarray
+    kind: Literal["numbers", "codes", "dates"]
+    screening: np.ndarray
+
+    @property
+    def from_baseline(self) -> bool:
+        """Whether 0 is known to be baseline, even for a subject with no row there."""
+        return self.kind == "codes"
+
+    @property
+    def are_dates(self) -> bool:
+        """Whether only the differences within a subject have meaning."""
+        return self.kind == "dates"
+
+
+def is_date(text: str) -> bool:
+    """Whether a cell has the shape of a date."""
+    return bool(_DATE.fullmatch(_CLOCK.sub("", text))) and not re.fullmatch(r"\d{1,3}([., ]\d{3})+.*", text)
+
+
+def from_codes(cells: np.ndarray, where: str) -> Times:
+    """Read visit codes such as bl, sc, m06 and ses-M12. Missing cells are ""."""
+    codes = [text.lower().removeprefix("ses-") for text in cells]
+    months = dict.fromkeys(_BASELINE | _SCREENING, 0.0) | {"": np.nan}
+    for code in set(codes):
+        if match := _CODE.fullmatch(code):
+            months[code] = int(match[2]) * _UNIT[match[1][0]]
+    if strange := sorted({text for text, code in zip(cells, codes, strict=True) if code not in months}):
+        raise UserError(
+            f"{where} has unknown visit codes: {listing(map(repr, strange), 20)}. Expected numbers, dates, "
+            "or codes such as bl, sc, m06 and y2. Remove those rows, or use a column of dates."
+        )
+    screening = np.array([code in _SCREENING for code in codes], bool)
+    return Times(np.array([months[code] for code in codes], float), "codes", screening)
+
+
+def _days(cells: np.ndarray, form: str) -> np.ndarray:
+    tidy = [re.sub(r"[-/., ]+", " ", _CLOCK.sub("", text)) for text in cells]
+    tidy = [re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1 \2 \3", text) for text in tidy]
+    dates = pd.to_datetime(pd.Series(tidy, dtype=object), format=form, errors="coerce")
+    return ((dates - pd.Timestamp(0)) / pd.Timedelta(days=1)).to_numpy(float)
+
+
+def from_dates(cells: np.ndarray, column: np.ndarray, where: str) -> Times:
+    """Read dates in one format, which the whole `column` must settle. Missing cells are ""."""
+    distinct = pd.unique(np.concatenate([cells, column]))
+    readings = {form: _days(distinct, form) for form in _FORMATS}
+    counts = {form: np.isfinite(days).sum() for form, days in readings.items()}
+    best, *rivals = (form for form in _FORMATS if counts[form] == max(counts.values()))
+    places = pd.Index(distinct).get_indexer(cells)
+    days = readings[best][places]
+    if (bad := np.isnan(days) & (cells != "")).any():
+        raise UserError(
+            f"{where} has {listing(map(repr, pd.unique(cells[bad])))}, which cannot be read as dates in the "
+            "form of the others. Write every date as YYYY-MM-DD."
+        )
+    # No program writes a two-digit year first with slashes or points; with hyphens, some do.
+    for form in rivals:
+        differs = (readings[form][places] != days) & (cells != "")
+        if differs.any() and (form != "%y %m %d" or "-" in cells[differs][0]):
+            raise UserError(
+                f"{where} has dates such as {cells[differs][0]!r}, whose order of day and month is "
+                "ambiguous. Write them as YYYY-MM-DD."
+            )
+    return Times(days / DAYS_PER_MONTH, "dates", np.zeros(len(cells), bool))
