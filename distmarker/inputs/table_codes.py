@@ -49,6 +49,10 @@ def parse_missing(entries: Iterable[str]) -> MissingCodes:
     return MissingCodes(by_column)
 
 
+def _is_scale(column: str) -> bool:
+    return bool(_SCALE.fullmatch(re.sub(r"[\W_]", "", name_key(column))))
+
+
 def suspected_codes(column: str, values: np.ndarray, announced: bool) -> list[float]:
     """The values that look like codes rather than measurements.
 
@@ -58,13 +62,22 @@ def suspected_codes(column: str, values: np.ndarray, announced: bool) -> list[fl
     values = values[~np.isnan(values)]
     coded = np.isin(values, _NEGATIVE_CODES)
     rest = values[~coded]
-    name = name_key(column)
-    if _SCALE.fullmatch(re.sub(r"[\W_]", "", name)):
+    if _is_scale(column):
         if (rest < 0).sum() > 0.2 * len(values):  # Standardised, or a change, under the scale's name.
             return []
         return np.unique(values[coded | np.isin(values, _HIGH_CODES)]).tolist()
-    if announced or _SIGNED.search(name) or not coded.any() or not len(rest) or rest.min() < 0:
+    if announced or _SIGNED.search(name_key(column)) or not coded.any() or not len(rest) or rest.min() < 0:
         return []
     gap = rest.min() > 2 or (len(rest) >= 10 and values.min() < -1)
     heaped = coded.sum() >= 3 and np.mean(rest % 1 != 0) > 0.5
     return np.unique(values[coded]).tolist() if gap or heaped else []
+
+
+def advice(column: str, suspects: list[float]) -> str:
+    """What to tell the user about suspected codes."""
+    found = ",".join(f"{code:g}" for code in suspects)
+    otherwise = "" if _is_scale(column) else f" If the value is real, pass --missing '{column}=none'."
+    return (
+        f"column {column!r} has {found}, which looks like a code for a missing value. "
+        f"Empty those cells, or pass --missing '{column}={found}'.{otherwise}"
+    )

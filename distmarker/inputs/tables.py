@@ -13,7 +13,7 @@ import pandas as pd
 
 from distmarker.errors import UserError, listing, unknown
 from distmarker.inputs import table_numbers, times
-from distmarker.inputs.table_codes import MissingCodes, parse_missing, suspected_codes
+from distmarker.inputs.table_codes import MissingCodes, advice, parse_missing, suspected_codes
 from distmarker.inputs.table_files import read_bytes, text_rows
 from distmarker.inputs.table_join import Unmatched, unmatched
 from distmarker.inputs.table_layout import arrange
@@ -125,26 +125,18 @@ class Table:
         places, distinct = pd.factorize(self.text(column))
         mark = self._decimal_mark(column, distinct)
         values = np.array([table_numbers.to_number(text, mark) for text in distinct], float)
-        if bad := [
-            at for at in np.flatnonzero(np.isnan(values)) if not table_numbers.is_absent(distinct[at])
-        ]:
+        bad = [at for at in np.flatnonzero(np.isnan(values)) if not table_numbers.is_absent(distinct[at])]
+        if bad:
+            found = listing((repr(text[:40]) for text in distinct[bad]), 5)
             raise UserError(
-                f"{self.place(int(np.argmax(places == bad[0])))}: column {column!r} should hold numbers, and "
-                f"has {listing((repr(text[:40]) for text in distinct[bad]), 5)}. Correct or empty those cells."
+                f"{self.place(int(np.argmax(places == bad[0])))}: column {column!r} should hold numbers, "
+                f"and has {found}. Correct or empty those cells."
             )
         codes = self._codes(column, missing)
         values = np.where(np.isin(values, codes), np.nan, values)[places]
         if suspects := suspected_codes(column, values, bool(codes)):
-            found = ",".join(f"{code:g}" for code in suspects)
-            raise UserError(
-                f"{self.place(int(np.isin(values, suspects).argmax()))}: column {column!r} has {found}, which "
-                f"looks like a code for a missing value. Empty those cells, or pass --missing '{column}={found}'."
-                + (
-                    ""
-                    if suspected_codes(column, values, True)
-                    else f" If it is real, pass --missing '{column}=none'."
-                )
-            )
+            row = int(np.isin(values, suspects).argmax())
+            raise UserError(f"{self.place(row)}: {advice(column, suspects)}")
         return values
 
     def months(

@@ -1,1 +1,1 @@
-"""A simulated cohort, as arrays."""
+"""A simulated study: subjects with a hidden severity, and the scans, visits and volumes that follow it."""

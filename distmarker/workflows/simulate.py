@@ -1,0 +1,104 @@
+"""Writes a simulated study: scans, a mask, an atlas, the planted truth and the tables."""
+
+from functools import partial
+
+import pandas as pd
+
+from distmarker.cluster import Runner, open_runner
+from distmarker.inputs.images import nifti_bytes
+from distmarker.inputs.tables import csv_bytes
+from distmarker.settings.compute import Compute
+from distmarker.settings.simulate import SimulateSettings
+from distmarker.simulate.brain import REGIONS, build_brain
+from distmarker.simulate.clinic import draw_visits, draw_volumes
+from distmarker.simulate.scans import MODALITIES, draw_scan, planted
+from distmarker.simulate.subjects import Subject, draw_subject
+from distmarker.store.folder import Folder, Location, fingerprint
+from distmarker.store.grid import Grid
+from distmarker.store.output import Record, open_output
+
+_SUBJECTS_PER_TASK = 10
+_BYTES_PER_VOXEL = 150
+
+
+def _modalities(settings: SimulateSettings) -> list[str]:
+    return list(MODALITIES)[: settings.modalities]
+
+
+def _scan_path(subject: Subject, modality: str) -> str:
+    return f"scans/{subject.name}_{modality}.nii.gz"
+
+
+def _write_scans(folder: Folder, settings: SimulateSettings, subjects: list[Subject]) -> None:
+    brain = build_brain(settings.voxels)
+    grid = Grid(brain.mask.shape, brain.affine)
+    for subject in subjects:
+        for name in _modalities(settings):
+            folder.write(
+                _scan_path(subject, name), nifti_bytes(brain.volume(draw_scan(subject, name, settings)), grid)
+            )
+
+
+def _write_maps(folder: Folder, settings: SimulateSettings) -> None:
+    brain = build_brain(settings.voxels)
+    grid = Grid(brain.mask.shape, brain.affine)
+    folder.write("mask.nii.gz", nifti_bytes(brain.mask, grid))
+    folder.write("atlas.nii.gz", nifti_bytes(brain.volume(brain.atlas()), grid))
+    for name in _modalities(settings):
+        folder.write(f"truth_{name}.nii.gz", nifti_bytes(brain.volume(planted(brain, name)), grid))
+
+
+def _write_tables(folder: Folder, settings: SimulateSettings, subjects: list[Subject]) -> None:
+    tables = {
+        "subjects": [
+            {
+                "subject": one.name,
+                "diagnosis": one.diagnosis,
+                "age": one.age,
+                "sex": one.sex,
+                "site": f"site{one.site + 1}",
+            }
+            | {name: _scan_path(one, name) for name in _modalities(settings)}
+            for one in subjects
+        ],
+        "visits": [visit for one in subjects for visit in draw_visits(one, settings)],
+        "regions": [draw_volumes(one, settings) for one in subjects],
+        "truth": [
+            {"subject": one.name, "severity": round(one.severity, 4), "years_to_onset": one.years_to_onset}
+            for one in subjects
+        ],
+        "atlas": [{"index": label, "name": name} for label, name in enumerate(REGIONS, 1)],
+    }
+    for name, rows in tables.items():
+        folder.write(f"{name}.csv", csv_bytes(pd.DataFrame(rows)))
+
+
+def simulate(
+    out: Location,
+    settings: SimulateSettings | None = None,
+    *,
+    compute: Compute | Runner | None = None,
+    overwrite: bool = False,
+) -> Record:
+    """Write a study to the folder `out`, and return its record."""
+    settings = settings or SimulateSettings()
+    subjects = [draw_subject(number, settings) for number in range(settings.subjects)]
+    tasks = {
+        f"scans-{first}": subjects[first : first + _SUBJECTS_PER_TASK]
+        for first in range(0, len(subjects), _SUBJECTS_PER_TASK)
+    }
+    # Threads serve at any size: drawing and compressing both release the interpreter's lock.
+    with (
+        open_output(out, "simulation", fingerprint("simulate", settings), overwrite=overwrite) as output,
+        open_runner(compute, small=True) as runner,
+    ):
+        runner.require("Simulating", _BYTES_PER_VOXEL * settings.voxels)
+        runner.expect(output.work.url)
+        _write_maps(output.stage, settings)
+        runner.save(
+            partial(_write_scans, output.stage, settings), tasks, output.scratch, label="Writing scans"
+        )
+        _write_tables(output.stage, settings, subjects)
+        return output.publish(
+            {"settings": settings.model_dump(mode="json"), "modalities": _modalities(settings)}
+        )
