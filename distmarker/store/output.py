@@ -6,7 +6,7 @@ object stores cannot rename a folder, and can be repeated from any point.
 """
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -73,10 +73,13 @@ class Output:
         """Files that are removed on publishing."""
         return self.work / "scratch"
 
-    def publish(self, details: Mapping[str, Any], *, extend: bool = False) -> Record:
+    def publish(
+        self, details: Mapping[str, Any], *, extend: bool = False, drop: Iterable[str] = ()
+    ) -> Record:
         """Make the staged files the result, and return its record, which includes `details`.
 
-        With `extend`, the old result's files stay, except those that staged files replace.
+        With `extend`, the old result stays readable throughout and keeps its files, except those in
+        `drop`. A staged file that replaces one of them must also be valid for the old record.
         """
         if not self.work.exists("started"):
             raise UserError(f"Another run finished {self.folder} first; this run's result was dropped.")
@@ -91,12 +94,13 @@ class Output:
             "version": distmarker.__version__,
             "fingerprint": self.fingerprint,
             **details,
-            "files": sorted(staged | old if extend else staged),
+            "files": sorted(staged | old.difference(drop) if extend else staged),
         }
         work = self.folder / _WORK
         if work.exists(_PUBLISHING):
             raise UserError(f"Another run is finishing {self.folder}. Try again when it has ended.")
-        work.write_json(_PUBLISHING, {"record": record, "obsolete": sorted(old - set(record["files"]))})
+        obsolete = sorted(old - set(record["files"]))
+        work.write_json(_PUBLISHING, {"record": record, "obsolete": obsolete, "extend": extend})
         _finish_publishing(self.folder)
         return record
 
@@ -122,16 +126,18 @@ def _finish_publishing(folder: Folder) -> None:
             with suppress(OSError):
                 os.removedirs(os.path.dirname(f"{root}/{name}"))
 
-    folder.remove(RECORD)
     # Zarr metadata leaves first and arrives last, so that other readers never open a half-moved array.
     waiting = set(stage.files()) & set(plan["record"]["files"])
     metadata = sorted((name for name in waiting if name.endswith("zarr.json")), key=len, reverse=True)
     with ThreadPoolExecutor(1 if folder.is_local else 16) as pool:
-        list(pool.map(discard, metadata + plan["obsolete"]))
+        if not plan["extend"]:
+            folder.remove(RECORD)
+            list(pool.map(discard, metadata))
         list(pool.map(move, waiting.difference(metadata)))
-    for name in metadata:
-        move(name)
-    folder.write_json(RECORD, plan["record"])
+        for name in metadata:
+            move(name)
+        folder.write_json(RECORD, plan["record"])
+        list(pool.map(discard, plan["obsolete"]))
     work.remove(_PUBLISHING)
     for name in work.names():
         if name != "lock":
