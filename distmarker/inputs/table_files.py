@@ -80,7 +80,7 @@ def _cell(text: str) -> str:
 
 
 def _rows(lines: Iterable[str], separator: str, name: str) -> Iterator[Row]:
-    padding = re.compile(rf'" +(?=[{separator}]|\r?$)')
+    padding = re.compile(rf'(?<!")" +(?=[{separator}]|\r?$)')
     tidy = (padding.sub('"', line) if '" ' in line else line for line in lines)
     # Strict, since a quote left open would otherwise swallow the rest of the file into one cell.
     reader = csv.reader(tidy, delimiter=separator, skipinitialspace=True, strict=True)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from distmarker.errors import UserError
 from distmarker.inputs.table_files import Row
+from distmarker.inputs.table_text import MISSING
 
 log = logging.getLogger("distmarker")
 
@@ -21,7 +22,8 @@ def _header_at(rows: list[Row]) -> int:
     words, filled = [], []
     for _, cells in rows[:_LEADING_ROWS]:
         texts = [cell for cell in cells if cell]
-        index = len(texts) > 1 and not cells[0]  # R and pandas leave the first column unnamed.
+        # R and pandas leave the first column unnamed.
+        index = not cells[0] and (len(texts) > 1 or len(cells) == 2)
         words.append(len({text for text in texts if not _NUMERIC.fullmatch(text)}) + index)
         filled.append(len(texts) + index)
     full = filled[words.index(max(words))]
@@ -30,6 +32,20 @@ def _header_at(rows: list[Row]) -> int:
 
 def _is_comment(cells: list[str], width: int) -> bool:
     return cells[0].startswith("sep=") or (cells[0].startswith("#") and len(cells) != width)
+
+
+def _is_units(body: list[list[str]]) -> bool:
+    """Whether the first row has no ID, and has only words, each above a number."""
+    above = [pair for pair in zip(body[0], body[1], strict=False) if pair[0].lower() not in MISSING]
+    return bool(above and not body[0][0]) and all(
+        not _NUMERIC.fullmatch(word) and _NUMERIC.fullmatch(number) for word, number in above
+    )
+
+
+def _is_total(body: list[list[str]]) -> bool:
+    """Whether the last row starts with a word such as Total, which no other row has."""
+    first = next(filter(None, body[-1]))
+    return bool(_TOTAL.fullmatch(first)) and not any(first in cells for cells in body[:-1])
 
 
 def _check_widths(header: list[str], body: list[Row], name: str) -> None:
@@ -59,11 +75,9 @@ def arrange(rows: list[Row], name: str) -> pd.DataFrame:
         log.warning("%s: the header is taken to be line %d; what is above it is left out.", name, line)
     # Files joined end to end repeat their header.
     body = [row for row in rows[at + 1 :] if row[1] != header or len(header) == 1]
-    if len(body) > 1 and _TOTAL.fullmatch(first := next(filter(None, body[-1][1]))):
-        column = body[-1][1].index(first)
-        if sum(cells[column : column + 1] == [first] for _, cells in body) == 1:
-            log.warning("%s: the last row, %r, is left out as a summary.", name, first)
-            body.pop()
+    for end, is_extra, what in (0, _is_units, "units"), (-1, _is_total, "a total"):
+        if len(body) > 1 and is_extra([cells for _, cells in body]):
+            log.warning("%s: line %d is left out, as %s.", name, body.pop(end)[0], what)
     if not body:
         raise UserError(f"{name} has a header and no rows.")
     _check_widths(header, body, name)

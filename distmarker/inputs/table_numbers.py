@@ -53,9 +53,9 @@ def proven_marks(cells: Iterable[str]) -> dict[str, str]:
     return proven
 
 
-def two_readings(cells: Iterable[str]) -> str | None:
-    """The first cell, such as 1,234, whose value depends on the decimal mark."""
-    marked = (text for text in cells if "," in text or "." in text)
+def two_readings(cells: Iterable[str], mark: str) -> str | None:
+    """The first cell, such as 1,234, in which `mark` may be decimal or separate thousands."""
+    marked = (text for text in cells if mark in text)
     return next((text for text in marked if all(style.fullmatch(text) for style in _STYLES.values())), None)
 
 

@@ -35,11 +35,11 @@ def name_key(text: str) -> str:
 
 
 def label_key(text: str) -> str:
-    """What is compared of a label: its `name_key`, or its value if it is a number ("1" equals "1.0")."""
+    """What is compared of a label: its `name_key` less a full stop, or its value ("1" equals "1.0")."""
     key = name_key(text)
     if re.fullmatch(r"-?\d{1,15}(\.\d{1,12}|,\d{1,2})?", key):
         return f"{Decimal(key.replace(',', '.')).normalize():f}"
-    return key
+    return key.removesuffix(".")
 
 
 def _written(value: object) -> str:

@@ -16,14 +16,17 @@ MAX_PART_BYTES = 16 * 2**20
 """The limit on parts other than sheets, such as styles and shared text, which are held whole."""
 
 
-def _check_inflated_size(content: bytes, name: str) -> None:
+def _check_size(archive: zipfile.ZipFile, name: str) -> None:
+    """Refuse a workbook past a limit without parsing it, which would take minutes."""
     # The stated sizes can be trusted: zipfile inflates no further than they say.
-    with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        parts = archive.infolist()
-    if sum(part.file_size for part in parts) > MAX_BYTES:
+    if sum(part.file_size for part in archive.infolist()) > MAX_BYTES:
         raise too_large(name, f"{MAX_BYTES // 2**20} MiB, once unpacked,")
-    for part in parts:
-        if part.file_size > MAX_PART_BYTES and not part.filename.startswith(("xl/worksheets/", "xl/media/")):
+    for part in archive.infolist():
+        if part.filename.startswith("xl/worksheets/"):
+            xml = archive.read(part)
+            rows, cells = xml.count(b"<row"), sum(map(xml.count, (b"<c ", b"<c>", b"<c/")))
+            check_shape(name, rows, cells // max(rows, 1), cells)
+        elif part.file_size > MAX_PART_BYTES and not part.filename.startswith("xl/media/"):
             raise too_large(name, f"{MAX_PART_BYTES // 2**20} MiB in {part.filename}")
 
 
@@ -43,7 +46,7 @@ def _rows(sheet: Any, name: str) -> tuple[list[Row], list[tuple[int, int]]]:
         count += len(cells)
         check_shape(name, number, len(cells), count)
         formulas += [(len(rows), at) for at, cell in enumerate(cells) if cell.data_type in ("f", "str")]
-        rows.append((number, [_shown(cell) for cell in cells]))
+        rows.append((number, ["" if cell.value is None else _shown(cell) for cell in cells]))
     return rows, formulas
 
 
@@ -79,7 +82,7 @@ def _read(content: bytes, name: str, wanted: str) -> tuple[list[Row], str]:
 def workbook_rows(content: bytes, name: str, sheet: str) -> tuple[list[Row], str]:
     """The rows of the named sheet, or of the first that has any, and a name for it in messages."""
     try:
-        _check_inflated_size(content, name)
+        _check_size(zipfile.ZipFile(io.BytesIO(content)), name)
         with warnings.catch_warnings(action="ignore"):  # About styles and extensions, never values.
             rows, name = _read(content, name, sheet)
     except (UserError, MemoryError):

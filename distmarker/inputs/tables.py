@@ -6,7 +6,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -173,30 +173,25 @@ class Table:
                 f"{self._column(column)} mixes decimal points and commas, as in {proven['.']!r} and "
                 f"{proven[',']!r}. Write every number with a decimal point and no thousands separator."
             )
-        doubtful = table_numbers.two_readings(cells)
-        if doubtful is None:
-            return next(iter(proven), ".")
-        mark = "," if "," in doubtful else "."
-        if proven:
-            # Marks are thousands separators only if numbers such as 1,234.5 or 1,234,567 say so.
-            settled = mark in proven or table_numbers.groups_thousands(self._whole[column], mark)
-        else:
+        doubtful = {mark: text for mark in ",." if (text := table_numbers.two_readings(cells, mark))}
+        if doubtful and not proven:
             proven = table_numbers.proven_marks(self._whole.to_numpy(object).flat) or {".": ""}
-            settled = list(proven) == [mark]
-            if settled and mark == ",":
+            if list(proven) == list(doubtful) == [","]:
                 log.warning(
                     "%s: %r is read with a decimal comma, like %r.",
                     self._column(column),
-                    doubtful,
+                    doubtful[","],
                     proven[","],
                 )
-        if not settled:
-            row = int(np.argmax(self.text(column) == doubtful))
-            raise UserError(f"{self.place(row)}: in column {column!r}, {table_numbers.ambiguity(doubtful)}")
-        return next(iter(proven))
+        for mark, text in doubtful.items():
+            # A mark separates thousands only if a number such as 1,234.5 or 1,234,567 says so.
+            if list(proven) != [mark] and not table_numbers.groups_thousands(self._whole[column], mark):
+                row = int(np.argmax(self.text(column) == text))
+                raise UserError(f"{self.place(row)}: in column {column!r}, {table_numbers.ambiguity(text)}")
+        return next(iter(proven), ".")
 
 
-TableSource = Location | pd.DataFrame | Table
+TableSource: TypeAlias = Location | pd.DataFrame | Table
 
 
 def read_table(source: TableSource) -> Table:
@@ -217,7 +212,7 @@ def read_table(source: TableSource) -> Table:
     if separator == ";":
         # Semicolons hint that 1.234 is a thousand and more. The hint is not in the cells, so act on it now.
         cells = frame.to_numpy(object).ravel()
-        doubtful = table_numbers.two_readings(text for text in cells if "." in text)
+        doubtful = table_numbers.two_readings(cells, ".")
         if doubtful and not table_numbers.proven_marks(cells):
             raise UserError(f"{name} has semicolons between cells, so {table_numbers.ambiguity(doubtful)}")
     return Table(frame, name, frame.index)
