@@ -1,1 +1,1 @@
-"""Trial sizes and enrichment, on arrays."""
+"""Trial sizes and enrichment. Nothing is imported here, so that `sample-size` starts without NumPy."""

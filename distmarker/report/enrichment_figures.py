@@ -1,0 +1,73 @@
+"""The enrichment curve."""
+
+import math
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FixedLocator, NullLocator, StrMethodFormatter
+
+_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+_SHAPES = "osD^v"
+_TICKS = np.outer(10.0 ** np.arange(12), [1, 2, 5])
+
+
+def _style(number: int) -> dict:
+    return {"color": _COLOURS[number % len(_COLOURS)], "marker": _SHAPES[number % len(_SHAPES)], "ms": 5}
+
+
+def _panel(axes: Axes, rows: pd.DataFrame, markers: list[str]) -> None:
+    axes.set(xlim=(104, 0), xlabel="Share of those screened who are enrolled (%)")
+    axes.spines[["top", "right"]].set_visible(False)
+    if rows["n_per_arm"].isna().all():
+        axes.text(0.5, 0.5, "No decline to slow", ha="center", transform=axes.transAxes)
+        axes.set_yticks([])
+        return
+    # A change near zero needs millions, which would flatten the part of the curve that matters.
+    largest = np.nanmax(rows[["n_per_arm", "n_high"]].replace(np.inf, np.nan))
+    everyone = rows.loc[rows["keep"] == 1, "n_per_arm"]
+    bottom = 0.8 * rows["n_low"].min()
+    top = min(1.3 * largest, 30 * np.nanmax([rows["n_per_arm"].min(), *everyone]))
+    top = max(top, 4 * bottom)
+    for number, marker in enumerate(markers):
+        curve, style = rows[rows["marker"] == marker], _style(number)
+        share, size = 100 * curve["keep"], curve["n_per_arm"]
+        high = curve["n_high"].clip(upper=2 * top)
+        axes.fill_between(share, curve["n_low"], high, color=style["color"], alpha=0.13, lw=0)
+        axes.plot(share, size, **style)
+        axes.plot(share[curve["few_changed"]], size[curve["few_changed"]], ls="", mfc="white", **style)
+    if everyone.nunique() == 1:
+        axes.axhline(everyone.max(), color="0.45", lw=0.8, ls="--", zorder=1)
+    axes.set(yscale="log", ylim=(bottom, top), ylabel="Subjects per arm")
+    axes.yaxis.set_major_locator(FixedLocator(list(_TICKS.ravel() if top < 300 * bottom else _TICKS[:, 0])))
+    axes.yaxis.set_minor_locator(NullLocator())
+    axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+    axes.grid(axis="y", color="0.92")
+
+
+def enrichment_curves(enrichment: pd.DataFrame) -> Figure:
+    """Size per arm against the share enrolled, a panel per outcome, from the rows of enrichment.csv."""
+    outcomes, markers = list(enrichment["outcome"].unique()), list(enrichment["marker"].unique())
+    columns = min(len(outcomes), 2 if len(outcomes) <= 4 else 3)
+    lines = math.ceil(len(outcomes) / columns)
+    figure = Figure(figsize=(max(6.4, 5 * columns), 3.6 * lines + 0.5), layout="constrained")
+    for place, outcome in enumerate(outcomes, 1):
+        axes, rows = figure.add_subplot(lines, columns, place), enrichment[enrichment["outcome"] == outcome]
+        _panel(axes, rows, markers)
+        axes.set_title(f"{outcome} (worse is {rows['worse'].iloc[0]})", loc="left", parse_math=False)
+        sides = rows.groupby("marker")["direction"].first()
+        handles = [Line2D([], [], **_style(number)) for number in range(len(markers))]
+        legend = axes.legend(
+            handles, [f"{sides[name]} {name}" for name in markers], fontsize=9, frameon=False
+        )
+        for text in legend.get_texts():
+            text.set_parse_math(False)
+    figure.supxlabel(
+        "Bands: 95% intervals at a fixed cut-off, not corrected for choosing one.\n"
+        "Dashed: everyone. Hollow: fewer than 30 changed. Gaps: no decline to slow.",
+        fontsize=8,
+        color="0.3",
+    )
+    return figure

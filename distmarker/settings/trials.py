@@ -1,0 +1,255 @@
+"""Settings of `sample-size` and `enrich`."""
+
+import math
+from typing import Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from distmarker.settings.base import Seed, Settings
+
+Design = Literal["change", "ancova", "slope", "conversion"]
+_DESIGN = (
+    "How the trial is analysed: change from baseline, change adjusted for baseline (ancova), "
+    "slopes from a mixed model, or the proportion that converts."
+)
+_VISIT_EVERY = "Slope design: months between the planned trial's visits."
+
+
+class Trial(Settings):
+    """The planned two-arm trial."""
+
+    slowing: float = Field(
+        0.25, description="Share of the decline, or of the conversions, that the treatment prevents."
+    )
+    power: float = Field(0.8, description="Chance of detecting that slowing.")
+    alpha: float = Field(0.05, gt=0, lt=0.5, description="Significance level.")
+    sides: int = Field(2, ge=1, le=2, description="Whether alpha is one- or two-sided.")
+    test: Literal["normal", "t"] = Field(
+        "normal", description="Normal approximation, or the t-test (change and ancova designs)."
+    )
+    allocation: float = Field(1.0, gt=0, description="Treated subjects per control.")
+    dropout: float = Field(0.0, ge=0, lt=1, description="Share of subjects lost by the last visit.")
+
+    @model_validator(mode="after")
+    def _is_possible(self) -> Self:
+        if not self.alpha < self.power < 1:
+            raise ValueError(
+                f"A power of {self.power:g} is impossible: it must lie above alpha ({self.alpha:g}) "
+                "and below 1. For 80%, give --power 0.8."
+            )
+        if not 0 < self.slowing <= 1:
+            raise ValueError(
+                f"A slowing of {self.slowing:g} is impossible: it is a share of the decline, above 0 "
+                "and at most 1. For 25%, give --slowing 0.25."
+            )
+        return self
+
+    def check_test(self, design: Design) -> None:
+        """Refuse a test that the design does not have."""
+        if self.test == "t" and design in ("slope", "conversion"):
+            raise ValueError(f"--test t applies to the change and ancova designs, not to {design}.")
+
+
+def schedule(horizon: float, visit_every: float) -> list[float]:
+    """The planned visits in years: baseline, every `visit_every` months, and the horizon (months)."""
+    steps = math.ceil(horizon / visit_every - 1e-9)
+    return [step * visit_every / 12 for step in range(steps)] + [horizon / 12]
+
+
+_NEEDED = {
+    "change": {"change", "sd"},
+    "ancova": {"change", "sd", "correlation"},
+    "slope": {"slope", "slope_variance", "residual_variance", "horizon"},
+    "conversion": {"rate"},
+}
+_SLOPE_OPTIONS = {"intercept_variance", "correlation", "last_visit"}
+
+
+def _flags(names: set[str]) -> str:
+    return " and ".join(f"--{name.replace('_', '-')}" for name in sorted(names))
+
+
+class SampleSize(Trial):
+    """What is known of the untreated course, and what to solve for."""
+
+    design: Design = Field("change", description=_DESIGN)
+    change: float | None = Field(None, description="Mean change from baseline without treatment.")
+    sd: float | None = Field(None, gt=0, description="Standard deviation of that change.")
+    correlation: float | None = Field(
+        None,
+        ge=-1,
+        le=1,
+        description="Ancova: correlation of baseline with the change (not with the final value). "
+        "Slope: correlation of the random intercepts and slopes.",
+    )
+    rate: float | None = Field(None, gt=0, le=1, description="Share of untreated subjects who convert.")
+    slope: float | None = Field(None, description="Mean change per year without treatment.")
+    slope_variance: float | None = Field(None, ge=0, description="Variance of subjects' yearly slopes.")
+    residual_variance: float | None = Field(None, gt=0, description="Variance about a subject's line.")
+    intercept_variance: float | None = Field(
+        None, ge=0, description="Variance of subjects' intercepts; needed for slopes with dropout."
+    )
+    horizon: float | None = Field(None, gt=0, description="Slope design: the trial's length in months.")
+    visit_every: float = Field(6.0, ge=0.25, description=_VISIT_EVERY)
+    last_visit: list[float] | None = Field(
+        None,
+        description="Slope design, instead of --dropout: the share last seen at each visit, baseline first.",
+    )
+    n_per_arm: int | None = Field(
+        None, ge=2, description="Subjects enrolled in the control arm, to solve for power or slowing."
+    )
+    solve: Literal["size", "power", "slowing"] | None = Field(
+        None, description="The unknown. Default: the size, or the power if --n-per-arm is given."
+    )
+
+    @property
+    def unknown(self) -> str:
+        """What is solved for."""
+        return self.solve or ("size" if self.n_per_arm is None else "power")
+
+    @model_validator(mode="after")
+    def _describes_the_design(self) -> Self:
+        self.check_test(self.design)
+        given = {name for name in _SLOPE_OPTIONS.union(*_NEEDED.values()) if getattr(self, name) is not None}
+        needed = set(_NEEDED[self.design])
+        if self.design == "slope":
+            if self.dropout or self.last_visit:
+                needed |= {"intercept_variance", "correlation"}
+            given -= _SLOPE_OPTIONS - needed
+        if stray := given - needed:
+            raise ValueError(f"The {self.design} design does not use {_flags(stray)}. Check --design.")
+        if missing := needed - given:
+            raise ValueError(f"The {self.design} design needs {_flags(missing)}.")
+        if 0 in (self.change, self.slope):
+            raise ValueError("The change is zero: there is no decline to slow, so no trial can show it.")
+        if self.design == "ancova" and self.correlation in (-1, 1):
+            raise ValueError("A correlation of 1 or -1 leaves no variance. Give one between them.")
+        return self
+
+    @model_validator(mode="after")
+    def _has_one_unknown(self) -> Self:
+        if (self.unknown == "size") != (self.n_per_arm is None):
+            raise ValueError("Give --n-per-arm to solve for power or slowing, and leave it out for the size.")
+        unknown = self.unknown
+        if unknown != "size" and getattr(self, unknown) != Trial.model_fields[unknown].default:
+            raise ValueError(
+                f"--{unknown} is given, but it is what --n-per-arm solves for. Leave it out, or use --solve."
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _shares_fit_the_visits(self) -> Self:
+        if self.last_visit and self.horizon:
+            shares, visits = self.last_visit, len(schedule(self.horizon, self.visit_every))
+            if self.dropout:
+                raise ValueError("Give --dropout or --last-visit, not both.")
+            if len(shares) != visits or min(shares) < 0 or abs(sum(shares) - 1) > 1e-3 or shares[0] > 0.999:
+                raise ValueError(
+                    f"--last-visit needs {visits} shares, one per visit, that sum to 1 and leave someone "
+                    f"after baseline; found {len(shares)} that sum to {sum(shares):g}."
+                )
+        return self
+
+
+class Sizing(Trial):
+    """All that turns saved effects into sizes and costs. Changing these needs no resampling."""
+
+    cost_screen: float | None = Field(None, ge=0, description="Price of screening one person.")
+    cost_participant: float | None = Field(None, ge=0, description="Price of one enrolled subject.")
+
+    @model_validator(mode="after")
+    def _both_prices(self) -> Self:
+        if (self.cost_screen is None) != (self.cost_participant is None):
+            raise ValueError("Give both --cost-screen and --cost-participant; either may be 0.")
+        return self
+
+
+def pairs(texts: list[str]) -> list[tuple[str, str]]:
+    """Split each NAME=VALUE."""
+    return [(name.strip(), value.strip()) for name, _, value in (text.partition("=") for text in texts)]
+
+
+class Analysis(Settings):
+    """How effects are measured from markers and visits."""
+
+    outcome: list[str] = Field(min_length=1, description="Column of an outcome in the visits. Repeatable.")
+    time: str = Field(description="Column of visit times: numbers, visit codes or dates.")
+    time_unit: Literal["days", "months", "years"] | None = Field(
+        None, description="Unit of the time column, if it holds numbers."
+    )
+    horizon: float = Field(gt=0, description="The trial's length in months.")
+    window: float = Field(6.0, ge=0, description="Months that the last visit may lie from the horizon.")
+    id: str | None = Field(None, description="Column of subject IDs. Default: each table's first.")
+    marker: list[str] = Field(["score"], min_length=1, description="Column of a marker. Repeatable.")
+    where: list[str] = Field([], description="COLUMN=VALUE at baseline that picks the population.")
+    worse: list[str] = Field(
+        [], description="OUTCOME=up or OUTCOME=down. Default: the way the whole sample moves."
+    )
+    keep: list[str] = Field(
+        [], description="MARKER=low or MARKER=high: whom to enrol. Default: low for score, else learned."
+    )
+    missing: list[str] = Field([], description="COLUMN=CODE,CODE that mean missing, such as MMSE=-4,-1.")
+    baseline: Literal["auto", "zero", "first"] = Field(
+        "auto", description="Whether baseline is time 0 or each subject's first visit."
+    )
+    baseline_session: str | None = Field(
+        None, description="The session whose score is the baseline one, where scores have several."
+    )
+    design: Design = Field("change", description=_DESIGN)
+    adjust_marker: bool = Field(False, description="Ancova design: adjust for the marker as well.")
+    event: list[str] = Field(
+        [],
+        description="Conversion design: OUTCOME=VALUE that counts as converted. Default: 1 in a 0/1 column.",
+    )
+    visit_every: float = Field(6.0, ge=0.25, description=_VISIT_EVERY)
+    variance: Literal["change", "paper"] = Field(
+        "change", description="Variance of the change, or the paper's mean of those at start and end."
+    )
+    resamples: int = Field(2000, ge=200, le=100_000, description="Bootstrap samples of the subjects.")
+    seed: Seed = 0
+
+    @field_validator("where", "worse", "keep", "event")
+    @classmethod
+    def _are_pairs(cls, texts: list[str]) -> list[str]:
+        if not all(name and value for name, value in pairs(texts)):
+            raise ValueError("each entry must read NAME=VALUE")
+        return texts
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        for flag, texts, kind, names, allowed in [
+            ("--worse", self.worse, "--outcome", self.outcome, ("up", "down")),
+            ("--keep", self.keep, "--marker", self.marker, ("low", "high")),
+            ("--event", self.event, "--outcome", self.outcome, ()),
+        ]:
+            seen: dict[str, str] = {}
+            for name, value in pairs(texts):
+                if name.casefold() not in map(str.casefold, names):
+                    raise ValueError(f"{flag} names {name!r}, which is no {kind} ({', '.join(names)}).")
+                if allowed and seen.setdefault(name.casefold(), value.lower()) != value.lower():
+                    raise ValueError(f"{flag} gives {name} two directions. Give one.")
+                if allowed and value.lower() not in allowed:
+                    raise ValueError(f"{flag} {name}= takes {' or '.join(allowed)}, not {value!r}.")
+        for flag, used, designs in [
+            ("--adjust-marker", self.adjust_marker, ["ancova"]),
+            ("--event", self.event, ["conversion"]),
+            ("--variance paper", self.variance == "paper", ["change"]),
+            ("--worse", self.worse, ["change", "ancova", "slope"]),
+        ]:
+            if used and self.design not in designs:
+                raise ValueError(f"{flag} needs --design {' or '.join(designs)}.")
+        return self
+
+
+class Enrich(Sizing, Analysis):
+    """Every setting of `enrich`."""
+
+    @model_validator(mode="after")
+    def _test_fits_the_design(self) -> Self:
+        self.check_test(self.design)
+        return self
+
+    @property
+    def analysis(self) -> Analysis:
+        """The settings that the resampling depends on."""
+        return Analysis(**self.model_dump(include=set(Analysis.model_fields)))

@@ -1,0 +1,132 @@
+"""Finds whom to enrol, and how many, from baseline markers and a table of visits."""
+
+import io
+import math
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+import distmarker
+from distmarker.errors import UserError
+from distmarker.inputs.tables import Table, TableSource, csv_bytes, read_table
+from distmarker.settings.trials import Analysis, Enrich
+from distmarker.store.folder import Folder, Location, fingerprint
+from distmarker.store.output import open_output, read_record
+from distmarker.trials.effects import Effects
+from distmarker.trials.sizes import COUNTS, SizeTables, size_tables
+from distmarker.workflows.enrich.analysis import analyse
+from distmarker.workflows.enrich.population import assemble
+
+__all__ = ["Enrichment", "enrich", "measure_effects", "read_effects", "size_tables"]
+
+KIND = "enrichment"
+EFFECTS = "effects.json"
+_LEFT_OUT = [
+    "outcome",
+    "reason",
+    "variable",
+    "subjects",
+    "mean",
+    "sd",
+    "kept_mean",
+    "kept_sd",
+    "difference_in_sd",
+]
+
+
+def _whole_numbers(frame: pd.DataFrame) -> pd.DataFrame:
+    """Counts as 566, not 566.0, beside the NaN and infinity that an integer column cannot hold."""
+    counts = {
+        name: pd.Series(
+            [int(value) if math.isfinite(value) else value for value in frame[name]], dtype=object
+        )
+        for name in COUNTS
+        if name in frame
+    }
+    return frame.assign(**counts)
+
+
+@dataclass(frozen=True)
+class Enrichment:
+    """The result of `enrich`."""
+
+    effects: Effects
+    sizes: SizeTables
+    resampled: bool
+    """False where the effects of an earlier run were reused."""
+
+    @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Every table, by the name of its CSV file."""
+        return {name: _whole_numbers(frame) for name, frame in vars(self.sizes).items()} | {
+            "checks": pd.DataFrame(self.effects.checks),
+            "exclusions": pd.DataFrame(self.effects.exclusions, columns=["outcome", "reason", "subjects"]),
+            "left_out": pd.DataFrame(self.effects.left_out, columns=_LEFT_OUT),
+        }
+
+    def to_json(self) -> dict[str, Any]:
+        """The tables as rows, with the outcomes and the notes."""
+        rows = {name: frame.to_dict("records") for name, frame in self.tables.items()}
+        return rows | {"outcomes": self.effects.outcomes, "notes": self.effects.notes}
+
+
+def _read(scores: TableSource, visits: TableSource) -> tuple[Table, Table]:
+    """Both tables, as one object where the scores are the visits."""
+    second = read_table(visits)
+    first = second if scores is visits else read_table(scores)
+    return (second if first.frame.equals(second.frame) else first), second
+
+
+def measure_effects(scores: TableSource, visits: TableSource, analysis: Analysis) -> Effects:
+    """Do the resampling, and write nothing. `size_tables` turns the result into sizes."""
+    analysis = analysis.analysis if isinstance(analysis, Enrich) else analysis
+    return analyse(assemble(*_read(scores, visits), analysis), analysis)
+
+
+def read_effects(path: Location) -> Effects:
+    """The effects that `enrich` saved in a folder."""
+    read_record(path, KIND)
+    return Effects.from_json(Folder.at(path).read_json(EFFECTS))
+
+
+def _earlier_effects(path: Location, measured: str) -> Effects | None:
+    with suppress(UserError):
+        record = read_record(path, KIND)
+        if (record["version"], record["effects_fingerprint"]) == (distmarker.__version__, measured):
+            return read_effects(path)
+    return None
+
+
+def enrich(
+    scores: TableSource, visits: TableSource, out: Location, settings: Enrich, *, overwrite: bool = False
+) -> Enrichment:
+    """Write the enrichment curves, the corrected headline and their checks to the folder `out`.
+
+    Overwriting a result of the same tables and `Analysis` recomputes only the sizes.
+    """
+    from distmarker.report.enrichment_figures import enrichment_curves
+
+    scores, visits = _read(scores, visits)
+    inputs = {"scores": scores.fingerprint, "visits": visits.fingerprint}
+    measured = fingerprint(inputs, settings.analysis)
+    with open_output(out, KIND, fingerprint(inputs, settings), overwrite=overwrite) as output:
+        earlier = _earlier_effects(out, measured)
+        effects = earlier or measure_effects(scores, visits, settings.analysis)
+        result = Enrichment(effects, size_tables(effects, settings), resampled=earlier is None)
+        output.stage.write_json(EFFECTS, effects.to_json())
+        for name, frame in result.tables.items():
+            output.stage.write(f"{name}.csv", csv_bytes(frame))
+        picture = io.BytesIO()
+        enrichment_curves(result.sizes.enrichment).savefig(picture, format="png", dpi=110)
+        output.stage.write("enrichment.png", picture.getvalue())
+        output.publish(
+            {
+                "settings": settings.model_dump(mode="json"),
+                "seed": settings.seed,
+                "inputs": inputs,
+                "effects_fingerprint": measured,
+            }
+        )
+    return result

@@ -1,0 +1,123 @@
+"""Joins scores to visits, and records why each subject is left out."""
+
+import logging
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from distmarker.errors import UserError
+from distmarker.inputs.tables import MissingCodes, Table, parse_missing, unmatched
+from distmarker.settings.trials import Analysis, pairs
+from distmarker.workflows.enrich.scores import baseline_rows, flags, has
+from distmarker.workflows.enrich.timeline import Timeline, at, place_visits
+
+log = logging.getLogger("distmarker")
+
+
+def leave_out(reasons: np.ndarray, who: np.ndarray, why: str) -> None:
+    """Give `why` to those of `who` that have no reason yet."""
+    reasons[who & (reasons == "")] = why
+
+
+def tally(reasons: np.ndarray) -> dict[str, int]:
+    """Subjects per reason, the commonest first."""
+    return dict(Counter(reasons[reasons != ""]).most_common())
+
+
+def nobody_left(what: str, reasons: np.ndarray) -> UserError:
+    """The error for a sample too small to analyse."""
+    counts = "; ".join(f"{number} {reason}" for reason, number in tally(reasons).items()) or "nobody"
+    return UserError(f"Only {np.sum(reasons == '')} subjects are left {what}. Left out: {counts}.")
+
+
+@dataclass(frozen=True)
+class Population:
+    """Every subject of either table, in the order of their IDs."""
+
+    visits: Table
+    timeline: Timeline
+    codes: MissingCodes
+    markers: dict[str, np.ndarray]
+    """Baseline values, by the table's own spelling."""
+    reasons: np.ndarray
+    """Why a subject is left out of every outcome; '' if it is not."""
+    atypical: np.ndarray
+    notes: list[str]
+
+
+def _ids(table: Table, other: Table, name: str | None) -> np.ndarray:
+    column = name or table.columns[0]
+    if name and not has(table, name) and has(other, name):
+        column = table.columns[0]
+        log.info("%s has no column %r; its first, %r, is taken as the ID.", table.name, name, column)
+    ids = table.text(column)
+    if not len(ids):
+        raise UserError(f"{table.name} has no rows.")
+    if (ids == "").any():
+        raise UserError(
+            f"{table.place(int((ids == '').argmax()))}: the ID in {column!r} is empty. Fill it in."
+        )
+    return ids
+
+
+def _never_varies(values: np.ndarray, timeline: Timeline) -> bool:
+    """Whether a column is the same at all of each subject's visits, as one filled in afterwards is."""
+    later = (timeline.months > 0) & (values != "")
+    return bool(later.any() and (values == values[timeline.baseline][timeline.subject])[later].all())
+
+
+def assemble(scores: Table, visits: Table, analysis: Analysis) -> Population:
+    """Read each subject's markers at baseline, and pick the trial's population."""
+    codes = parse_missing(analysis.missing)
+    score_ids, visit_ids = _ids(scores, visits, analysis.id), _ids(visits, scores, analysis.id)
+    if strays := unmatched(score_ids, visit_ids):
+        if not strays.shared:
+            raise UserError(f"The IDs do not match. {strays.describe(scores.name, visits.name)} Check --id.")
+        log.warning("%s", strays.describe(scores.name, visits.name))
+    subjects = pd.Index(sorted({*score_ids, *visit_ids}), dtype=object)
+    timeline = place_visits(visits, visit_ids, subjects, analysis, codes)
+    scored = subjects.get_indexer(score_ids)
+    rows = {
+        visits: timeline.baseline,
+        scores: baseline_rows(scores, visits, scored, timeline, analysis, codes),
+    }
+
+    def holder(column: str, first: Table, second: Table) -> Table:
+        return second if has(second, column) and not has(first, column) else first
+
+    def among(numbers: np.ndarray) -> np.ndarray:
+        return np.bincount(numbers, minlength=len(subjects)) > 0
+
+    wanted: dict[tuple[Table, str], np.ndarray] = {}
+    for column, value in pairs(analysis.where):
+        table = holder(column, visits, scores)
+        key = table, table.find(column)
+        wanted[key] = wanted.get(key, False) | at(table.matches(column, value), rows[table], False)
+    sources = [(table := holder(name, scores, visits), table.find(name)) for name in analysis.marker]
+    markers = {name: at(table.numbers(name, codes), rows[table]) for table, name in sources}
+
+    reasons = np.full(len(subjects), "", object)
+    leave_out(reasons, ~among(timeline.subject), "not in the visits table")
+    leave_out(reasons, timeline.baseline < 0, "with no baseline visit")
+    for (table, column), inside in wanted.items():
+        leave_out(reasons, ~inside & (rows[table] >= 0), f"outside the population by {column}")
+    leave_out(reasons, ~among(scored), "not in the scores table")
+    leave_out(reasons, rows[scores] < 0, "with no score from baseline")
+    leave_out(reasons, among(scored[flags(scores, "in_training")]), "used to train the marker")
+    for name, values in markers.items():
+        leave_out(reasons, np.isnan(values), f"with no {name} at baseline")
+    if not (reasons == "").any():
+        raise nobody_left("with a marker at baseline", reasons)
+
+    notes = [
+        f"{column} is the same at every visit of a subject. If it was filled in afterwards, as a final "
+        "diagnosis is, it is hindsight that no trial has at enrolment, and these results are too hopeful."
+        for table, column in dict.fromkeys([*wanted, *sources])
+        if table is visits and _never_varies(visits.labels(column), timeline)
+    ]
+    if untimed := int(np.isnan(timeline.times.months).sum()):
+        notes.append(f"{untimed} visits have no {visits.find(analysis.time)}, and are not used.")
+    atypical = at(flags(scores, "atypical"), rows[scores], False)
+    return Population(visits, timeline, codes, markers, reasons, atypical, notes)

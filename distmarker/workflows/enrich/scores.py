@@ -1,0 +1,103 @@
+"""Finds each subject's baseline row in a table of scores, so that no later scan stands in for it."""
+
+from contextlib import suppress
+
+import numpy as np
+
+from distmarker.errors import UserError, listing
+from distmarker.inputs.tables import MissingCodes, Table, Times, label_key
+from distmarker.settings.trials import Analysis
+from distmarker.workflows.enrich.timeline import SAME_TIME, Timeline, at, least
+
+_MONTHS_BEFORE, _MONTHS_AFTER = 12, 1
+"""How far from the baseline visit a scan may lie. Scans are often booked a few days after it."""
+
+
+def has(table: Table, column: str) -> bool:
+    """Whether a table has a column, and something in it."""
+    try:
+        return bool(table.labels(column).any())
+    except UserError:
+        return False
+
+
+def _offsets(times: Times, subject: np.ndarray, timeline: Timeline) -> np.ndarray | None:
+    """Months from baseline to each score; None if the two tables' times cannot be compared."""
+    if times.kind == timeline.times.kind:
+        return times.months - at(timeline.times.months, timeline.baseline)[subject]
+    return times.months if times.from_baseline else None
+
+
+def _candidates(
+    scores: Table,
+    visits: Table,
+    subject: np.ndarray,
+    timeline: Timeline,
+    analysis: Analysis,
+    codes: MissingCodes,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Which rows may be a subject's baseline, and their rank: the least wins."""
+    level = np.zeros(len(scores))
+    if analysis.baseline_session:
+        return scores.matches("session", analysis.baseline_session), level
+    times, sessions = None, has(scores, "session")
+    if has(scores, analysis.time):
+        times = scores.months(analysis.time, analysis.time_unit, codes)
+    elif sessions and has(visits, "session"):
+        wanted = at(visits.labels("session"), timeline.baseline, "")[subject]
+        pairs = zip(scores.labels("session"), wanted, strict=True)
+        if (same := np.array([label_key(own) == label_key(other) for own, other in pairs])).any():
+            return same, level
+    if times is None and sessions:
+        # Sessions such as 1 and 2 are names, not times.
+        with suppress(UserError):
+            times = scores.months("session")
+    if times is not None and (offsets := _offsets(times, subject, timeline)) is not None:
+        late = offsets > SAME_TIME
+        near = (offsets >= -_MONTHS_BEFORE) & (offsets < _MONTHS_AFTER)
+        return near, np.abs(offsets) + late * _MONTHS_BEFORE + times.screening * SAME_TIME
+    names = sorted(set(scores.labels("session"))) if sessions else []
+    one_each = len(np.unique(subject)) == len(subject)
+    if len(names) > 1 and not (one_each and len(names) == len(subject)):
+        raise UserError(
+            f"{scores.name} has several sessions ({listing(map(repr, names))}), and a later one would be "
+            "hindsight. Name the baseline with --baseline-session, or keep only baseline rows."
+        )
+    return np.ones(len(scores), bool), level
+
+
+def baseline_rows(
+    scores: Table,
+    visits: Table,
+    subject: np.ndarray,
+    timeline: Timeline,
+    analysis: Analysis,
+    codes: MissingCodes,
+) -> np.ndarray:
+    """Per subject, its baseline row of `scores`, or -1. `subject` numbers the rows of `scores`."""
+    if scores is visits:
+        return timeline.baseline
+    eligible, rank = _candidates(scores, visits, subject, timeline, analysis, codes)
+    rows = least(subject, len(timeline.baseline), eligible, rank)
+    rivals = eligible & (rank == rank[rows[subject]]) & (rows[subject] != np.arange(len(scores)))
+    if rivals.any():
+        raise UserError(
+            f"{scores.place(int(rivals.argmax()))}: a second baseline row for one subject "
+            f"({rivals.sum()} such rows in all). Keep one row per subject, or add the column "
+            f"{analysis.time!r} to tell them apart."
+        )
+    return rows
+
+
+def flags(scores: Table, column: str) -> np.ndarray:
+    """A column of True and False; all False if the table lacks it."""
+    if not has(scores, column):
+        return np.zeros(len(scores), bool)
+    keys = [label_key(text) for text in scores.labels(column)]
+    true, false = {"true", "1", "yes"}, {"false", "0", "no", ""}
+    if strange := sorted(set(keys) - true - false):
+        raise UserError(
+            f"Column {column!r} of {scores.name} should hold True or False, "
+            f"and has {listing(map(repr, strange))}."
+        )
+    return np.array([key in true for key in keys])

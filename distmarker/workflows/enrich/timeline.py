@@ -1,0 +1,84 @@
+"""Places each visit in time: whose it is, and how many months after that subject's baseline."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from distmarker.errors import UserError, listing
+from distmarker.inputs.tables import MissingCodes, Table, Times
+from distmarker.settings.trials import Analysis
+
+SAME_TIME = 1e-6
+"""Months within which two times are equal, whatever their unit's rounding."""
+
+
+def least(subject: np.ndarray, subjects: int, eligible: np.ndarray, *keys: np.ndarray) -> np.ndarray:
+    """For each subject, the `eligible` row with the least `keys`, taken in order; -1 if it has none."""
+    rows = np.flatnonzero(eligible)
+    rows = rows[np.lexsort([*(key[rows] for key in reversed(keys)), subject[rows]])]
+    first = rows[np.diff(subject[rows], prepend=-1) != 0]
+    found = np.full(subjects, -1)
+    found[subject[first]] = first
+    return found
+
+
+def at(values: np.ndarray, rows: np.ndarray, absent: object = np.nan) -> np.ndarray:
+    """`values` at `rows`, and `absent` where a row is -1."""
+    return np.where(rows >= 0, values[rows], np.array(absent))
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """The visits of subjects numbered from 0."""
+
+    times: Times
+    subject: np.ndarray
+    """Per visit."""
+    months: np.ndarray
+    """Per visit, since baseline; NaN without a time or a baseline."""
+    baseline: np.ndarray
+    """Per subject, the row of its baseline visit, or -1."""
+    rule: str
+
+
+def _refuse_repeats(visits: Table, ids: np.ndarray, times: Times, column: str) -> None:
+    cells = visits.text(column)
+    key = pd.DataFrame({"id": ids, "time": times.months, "screening": np.where(times.screening, cells, "")})
+    repeats = np.flatnonzero(key.duplicated() & ~np.isnan(times.months))
+    if len(repeats):
+        which = listing(dict.fromkeys(f"{ids[row]!r} at {cells[row]}" for row in repeats), 5)
+        raise UserError(
+            f"{visits.place(repeats[0])}: two rows for one visit ({which}). Keep one row per subject and "
+            f"{visits.find(column)!r}, or name a finer --time or the right --id."
+        )
+
+
+def _baseline_rule(visits: Table, subject: np.ndarray, times: Times, analysis: Analysis) -> str:
+    if analysis.baseline != "auto":
+        return analysis.baseline
+    at_zero, everyone = len(np.unique(subject[times.months == 0])), len(np.unique(subject))
+    if times.are_dates or not at_zero:
+        return "first"
+    if times.from_baseline or 2 * at_zero >= everyone:
+        return "zero"
+    if at_zero == 1 or 10 * at_zero < everyone:
+        return "first"
+    raise UserError(
+        f"Only {at_zero} of {everyone} subjects in {visits.name} have a visit at time 0. "
+        "Pass --baseline zero if times count from each subject's baseline, "
+        "or --baseline first if they count from a common date."
+    )
+
+
+def place_visits(
+    visits: Table, ids: np.ndarray, subjects: pd.Index, analysis: Analysis, codes: MissingCodes
+) -> Timeline:
+    """Find each subject's baseline: time 0 where the table counts from it, or else the first visit."""
+    times = visits.months(analysis.time, analysis.time_unit, codes)
+    _refuse_repeats(visits, ids, times, analysis.time)
+    subject = subjects.get_indexer(ids)
+    rule = _baseline_rule(visits, subject, times, analysis)
+    eligible = times.months == 0 if rule == "zero" else ~np.isnan(times.months)
+    baseline = least(subject, len(subjects), eligible, times.months, times.screening)
+    return Timeline(times, subject, times.months - at(times.months, baseline)[subject], baseline, rule)
