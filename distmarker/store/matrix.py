@@ -7,7 +7,7 @@ missing chunk as the fill value and does not say which chunk failed its checksum
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import google_crc32c
 import numpy as np
@@ -59,20 +59,25 @@ class Matrix:
     shape: tuple[int, int]
     chunks: tuple[int, int]
 
+    def metadata(self, dimensions: tuple[str, str]) -> dict[str, Any]:
+        """The arguments with which Zarr creates this array."""
+        from zarr.codecs import Crc32cCodec
+
+        return {
+            "shape": self.shape,
+            "chunks": self.chunks,
+            "dtype": "<f4",
+            "fill_value": np.nan,
+            "compressors": Crc32cCodec(),
+            "dimension_names": dimensions,
+        }
+
     def describe(self, dimensions: tuple[str, str]) -> None:
         """Write the array's Zarr metadata."""
         import zarr
 
         documents: dict = {}
-        zarr.create_array(
-            documents,
-            shape=self.shape,
-            chunks=self.chunks,
-            dtype="<f4",
-            fill_value=np.nan,
-            compressors=zarr.codecs.Crc32cCodec(),
-            dimension_names=dimensions,
-        )
+        zarr.create_array(documents, **self.metadata(dimensions))
         self.folder.write("zarr.json", documents["zarr.json"].to_bytes())
 
     def write(self, row: int, column: int, values: np.ndarray) -> None:

@@ -1,0 +1,176 @@
+"""A stored cohort: one row per scan, and for each modality an array of scans by voxels."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import google_crc32c
+import numpy as np
+import pandas as pd
+
+from distmarker.errors import unknown
+from distmarker.store.folder import Arrays, Folder, Location
+from distmarker.store.grid import Grid
+from distmarker.store.matrix import Matrix, Voxels
+from distmarker.store.output import read_record
+
+QUALITY = {
+    "level": "Mean absolute value of the stored voxels that are not 0",
+    "missing": "Share of the stored voxels that are 0, NaN or infinite in the scan",
+    "not_finite": "Stored voxels that were NaN or infinite, and are stored as 0",
+    "correlation": "Correlation with the cohort's mean scan",
+    "flags": "Why the scan stands out, joined by '; '",
+}
+"""The columns of `Modality.quality`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Modality:
+    """One kind of scan. Arrays have one entry per cohort row, except `voxels`."""
+
+    grid: Grid | None
+    voxels: np.ndarray
+    """Each stored column's flat index in the grid. Unique, and ascending until an append adds some."""
+    present: np.ndarray
+    masked: bool
+    """Whether a mask fixed the voxels. If not, any voxel that is not stored is 0 in every scan."""
+    digests: np.ndarray
+    """A digest of each scan as read, the same under any mask or axis order; "" where absent."""
+    values: Voxels
+    """Finite in present rows, NaN in the others."""
+    originals: np.ndarray | None = None
+    """The first row that holds the same scan, even if saved again at another scale or precision."""
+    quality: pd.DataFrame | None = None
+    stamps: np.ndarray | None = None
+    """A digest of each file's address, size and time, which tells an append that it is unchanged."""
+
+
+@dataclass(frozen=True, eq=False)
+class Cohort:
+    """Scans, keyed by subject and session, and their subject table."""
+
+    folder: Folder | None
+    fingerprint: str
+    """A digest of the rows, the table, the scans and their preparation."""
+    subjects: np.ndarray
+    sessions: np.ndarray
+    table: pd.DataFrame
+    modalities: dict[str, Modality]
+    preparation: dict[str, Any]
+    id_column: str = ""
+    session_column: str = ""
+    excluded: list[dict[str, str]] = field(default_factory=list)
+    """The subject, session, modality and reason of each scan that was left out."""
+    unmatched: dict[str, list[str]] = field(default_factory=dict)
+    """The `rows` and `files` that the last ingest could not join."""
+    index: str = ""
+    """The folder, within the cohort, of this version's rows."""
+
+    @classmethod
+    def open(cls, path: Location) -> Self:
+        """Open a cohort, reading no voxels."""
+        record, folder = read_record(path, "cohort"), Folder.at(path)
+        arrays = (folder / record["index"]).load("rows")
+        saved = json.loads(arrays["json"].tobytes())
+        modalities = {}
+        for number, entry in enumerate(saved["modalities"]):
+            digests, voxels = np.array(entry["digests"], object), arrays[f"voxels-{number}"].astype(np.int64)
+            modalities[entry["name"]] = Modality(
+                Grid.from_json(entry["grid"]),
+                voxels,
+                digests != "",
+                entry["masked"],
+                digests,
+                Matrix(folder / entry["array"], (len(digests), len(voxels)), tuple(entry["chunks"])),
+                np.array(entry["originals"], np.int64),
+                pd.DataFrame(entry["quality"]),
+                np.array(entry["stamps"], object),
+            )
+        return cls(
+            folder,
+            record["content"],
+            np.array(saved["subjects"], object),
+            np.array(saved["sessions"], object),
+            pd.DataFrame(saved["table"], dtype=object),
+            modalities,
+            record["preparation"],
+            saved["id_column"],
+            saved["session_column"],
+            saved["excluded"],
+            saved["unmatched"],
+            record["index"],
+        )
+
+    def __len__(self) -> int:
+        return len(self.subjects)
+
+    def modality(self, name: str) -> Modality:
+        """The modality of this name, or an error with the near matches."""
+        if name not in self.modalities:
+            raise unknown("modality", name, self.modalities, str(self.folder or "The cohort"))
+        return self.modalities[name]
+
+    def label(self, row: int) -> str:
+        """A row's name in messages."""
+        return scan_label(self.subjects[row], self.sessions[row])
+
+    def matrices(self) -> list[Matrix]:
+        """Every stored array of scans by voxels."""
+        return [m.values for m in self.modalities.values() if isinstance(m.values, Matrix)]
+
+    def previews(self, name: str) -> Arrays:
+        """What quality control keeps of one modality's scans.
+
+        `samples` (rows, k) holds the values in `columns` (k,), and `thumbnails` (rows, 3, size, size)
+        the uint8 sagittal, coronal and axial slices through the middle of the grid.
+        """
+        assert self.folder is not None
+        return (self.folder / self.index).load(f"previews-{list(self.modalities).index(name)}")
+
+    def verify_files(self) -> int:
+        """Check every file but the chunks of `matrices`, and return how many there are."""
+        assert self.folder is not None
+        checksums = (self.folder / self.index).read_json("checksums.json")
+        for name, checksum in checksums.items():
+            if google_crc32c.value(self.folder.read(name)) != checksum:
+                raise self.folder.damaged(name, "fails its checksum")
+        return len(checksums)
+
+    def outliers(self) -> list[dict[str, str]]:
+        """The subject, session, modality and flags of each scan that quality control picked out."""
+        return [
+            {"subject": self.subjects[row], "session": self.sessions[row], "modality": name, "flags": flags}
+            for name, modality in self.modalities.items()
+            if modality.quality is not None
+            for row, flags in enumerate(modality.quality["flags"])
+            if flags
+        ]
+
+    def describe(self) -> dict[str, Any]:
+        """A summary in plain values."""
+        return {
+            "kind": "cohort",
+            "path": self.folder and self.folder.url,
+            "rows": len(self),
+            "subjects": len(set(self.subjects)),
+            "columns": list(self.table.columns),
+            "preparation": self.preparation,
+            "modalities": {
+                name: {
+                    "scans": int(modality.present.sum()),
+                    "absent": int((~modality.present).sum()),
+                    "voxels": len(modality.voxels),
+                    "kept": "mask" if modality.masked else "foreground",
+                    "grid": modality.grid and str(modality.grid),
+                }
+                for name, modality in self.modalities.items()
+            },
+            "outliers": self.outliers(),
+            "excluded": self.excluded,
+            "unmatched": self.unmatched,
+        }
+
+
+def scan_label(subject: str, session: str) -> str:
+    """A scan's name in messages."""
+    return f"{subject} (session {session})" if session else subject

@@ -1,0 +1,61 @@
+"""Looks at every scan's header before any voxel is read."""
+
+import os
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from distmarker.inputs.image_files import ImageError, parts
+from distmarker.inputs.images import Header, read_header
+from distmarker.store.folder import file_system, fingerprint
+from distmarker.store.grid import Grid
+
+
+@dataclass(frozen=True, eq=False)
+class ScanFile:
+    """A scan that is still to be read."""
+
+    url: str
+    header: Header
+    stamp: str
+    """Changes when the file does."""
+    size: int
+
+
+def _facts(url: str) -> tuple[int, object]:
+    if "://" not in url:
+        status = os.stat(url)
+        return status.st_size, status.st_mtime_ns
+    fs, path = file_system(url)
+    info = fs.info(path)
+    return info["size"] or 0, [info.get(name) for name in ("ETag", "etag", "mtime", "created")]
+
+
+def _look(url: str) -> ScanFile | str:
+    try:
+        header = read_header(url)
+    except ImageError as error:
+        return str(error)
+    facts = [_facts(part) for part in parts(url)]
+    return ScanFile(url, header, fingerprint(url, facts), sum(size for size, _ in facts))
+
+
+def look(urls: dict[int, str]) -> tuple[dict[int, ScanFile], dict[int, str]]:
+    """The scans whose headers are sound, and what is wrong with the others, both by row."""
+    remote = any("://" in url for url in urls.values())
+    with ThreadPoolExecutor(32) as pool:  # Threads hide a store's latency; on a disk they only contend.
+        found = dict(zip(urls, (pool.map if remote else map)(_look, urls.values()), strict=True))
+    sound = {row: scan for row, scan in found.items() if isinstance(scan, ScanFile)}
+    return sound, {row: reason for row, reason in found.items() if isinstance(reason, str)}
+
+
+def commonest_grid(scans: list[ScanFile]) -> Grid:
+    """The grid of most scans, so that an odd first scan does not put all the others in the wrong."""
+    grids: list[Grid] = []
+    votes: Counter[int] = Counter()
+    for scan in scans[:: 1 + len(scans) // 200]:
+        number = next((i for i, grid in enumerate(grids) if grid.matches(scan.header.grid)), len(grids))
+        if number == len(grids):
+            grids.append(scan.header.grid)
+        votes[number] += 1
+    return grids[votes.most_common(1)[0][0]]

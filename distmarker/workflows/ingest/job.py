@@ -1,0 +1,174 @@
+"""Works out what an ingest has to read and where it goes, from the table and the headers alone."""
+
+import logging
+import os
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from distmarker.errors import UserError, listing
+from distmarker.inputs.image_files import ImageError
+from distmarker.inputs.images import read_header, read_image
+from distmarker.inputs.masks import read_mask
+from distmarker.inputs.scan_list import ScanList, list_scans
+from distmarker.inputs.tables import read_table
+from distmarker.settings.ingest import IngestSettings
+from distmarker.store.cohort import Cohort, Modality
+from distmarker.store.folder import Folder, Location, fingerprint
+from distmarker.store.grid import Grid
+from distmarker.workflows.ingest import templates
+from distmarker.workflows.ingest.headers import ScanFile, commonest_grid, look
+from distmarker.workflows.ingest.rows import merge
+from distmarker.workflows.ingest.scan import Recipe, digest
+
+log = logging.getLogger("distmarker")
+
+Problems = dict[tuple[int, str], str]
+"""Why a scan cannot be used, by its row and modality."""
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """One modality's share of the work."""
+
+    name: str
+    recipe: Recipe
+    mask: np.ndarray | None
+    """The voxels to store; None for the scans' foreground."""
+    scans: dict[int, ScanFile]
+    """The scans to read, by row."""
+    old: Modality | None
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """An ingest that is ready to run."""
+
+    rows: ScanList
+    parts: list[Part]
+    preparation: dict[str, Any]
+    problems: Problems
+    base: Cohort | None
+
+    @property
+    def fingerprint(self) -> str:
+        """Names the run. It leaves out the files, so that mending one keeps the work done on the others."""
+        parts = [(part.name, part.recipe.grid.to_json(), part.mask) for part in self.parts]
+        return fingerprint(self.rows.keys, parts, self.preparation, self.base and self.base.index)
+
+
+def refusal(rows: ScanList, problems: Problems) -> str:
+    """One message that names every scan that cannot be used."""
+    lines = [f"  {rows.keys[row][0]}, {name}: {reason}" for (row, name), reason in sorted(problems.items())]
+    count = f"{len(lines)} scans" if len(lines) > 1 else "1 scan"
+    remedy = "Mend the files or the table and run the same command again, or add --exclude-unreadable."
+    return "\n".join([f"{count} cannot be used:", *lines, remedy])
+
+
+def _replaced(old: Modality, urls: dict[int, str]) -> dict[int, str]:
+    """The listed files that are not the scan stored in their row. Unchanged files are not read."""
+    assert old.stamps is not None
+    reasons = {}
+    for row, scan in look(urls)[0].items():
+        try:
+            if scan.stamp != old.stamps[row] and digest(read_image(scan.url).values) != old.digests[row]:
+                reasons[row] = scan.url
+        except ImageError:
+            continue  # The cohort needs the file no more.
+    return reasons
+
+
+def _space(
+    name: str, scans: list[ScanFile], given: list[templates.Template], reference: str | None
+) -> tuple[Grid | None, np.ndarray | None, Folder | None]:
+    """A modality's grid and mask, and the model or cohort that fixes them, if any."""
+    wanted = read_header(reference).grid if reference else None
+    for template in given:
+        for other, (grid, mask) in template.spaces.items():
+            if other.casefold() == name.casefold():
+                if wanted and not wanted.matches(grid):
+                    raise UserError(f"{reference} has {wanted}, but {template.origin} has {grid} for {name}.")
+                return grid, mask, template.origin
+    return wanted or (commonest_grid(scans) if scans else None), None, None
+
+
+def _off_grid(scans: dict[int, ScanFile], grid: Grid, origin: Folder | None) -> dict[int, str]:
+    whose = f"{origin} has" if origin else "the other scans have"
+    remedy = "Register it to that grid" + (
+        "" if origin else ", or if it is in the same space use --resample IMAGE"
+    )
+    return {
+        row: f"{scan.url} is on another grid: it has {scan.header.grid}, but {whose} {grid}. {remedy}."
+        for row, scan in scans.items()
+        if not scan.header.grid.matches(grid)
+    }
+
+
+def _list(source: Any, settings: IngestSettings, base: Cohort | None) -> ScanList:
+    table = read_table(source)
+    folder = Folder.beside(source)[0] if isinstance(source, str | os.PathLike) else Folder.at(".")
+    id_column, session_column = settings.id, settings.session
+    if base:  # An append keys its rows as the cohort does, unless told otherwise.
+        columns = {column.casefold(): column for column in table.columns}
+        id_column = id_column or columns.get(base.id_column.casefold())
+        session_column = session_column or columns.get(base.session_column.casefold())
+    rows = list_scans(table, folder, settings.image, id_column, session_column)
+    return merge(base, rows) if base else rows
+
+
+def prepare(table: Any, out: Location, settings: IngestSettings) -> Job:
+    """Check the table, the options and every header."""
+    base = Cohort.open(out) if settings.append else None
+    rows = _list(table, settings, base)
+    given = [templates.of_cohort(base)] if base else []
+    if settings.like:
+        given.append(templates.read_template(settings.like, list(rows.files)))
+        spelling = {name.casefold(): name for template in given[::-1] for name in template.spaces}
+        rows = replace(rows, files={spelling.get(n.casefold(), n): urls for n, urls in rows.files.items()})
+    preparation = templates.preparation_of(settings, given)
+    listed = [name for name, urls in rows.files.items() if any(urls)]
+    if empty := [
+        name for name in rows.files if name not in listed and not (base and name in base.modalities)
+    ]:
+        raise UserError(f"No row of the table has a path for {listing(empty)}.")
+    masks = templates.per_modality("--mask", settings.mask, listed)
+    references = templates.per_modality("--resample", settings.resample, listed)
+
+    parts, problems = [], {}
+    for name, addresses in rows.files.items():
+        old = base.modalities.get(name) if base else None
+        urls = {row: url for row, url in enumerate(addresses) if url}
+        if old:
+            stored = {row: urls.pop(row) for row in np.flatnonzero(old.present).tolist() if row in urls}
+            if changed := _replaced(old, stored):
+                raise UserError(
+                    f"{out} already holds another {name} scan for the rows of {listing(changed.values())}. "
+                    "Give new scans their own session, or ingest the cohort again with --overwrite."
+                )
+        scans, faults = look(urls)
+        grid, mask, origin = _space(name, list(scans.values()), given, references.get(name))
+        resample = name in references or bool(origin and "resample" in preparation)
+        if grid and not resample:
+            faults |= _off_grid(scans, grid, origin)
+        problems |= {(row, name): reason for row, reason in faults.items()}
+        if grid is None:
+            continue
+        if name in masks:
+            asked = read_mask(masks[name], grid, settings.mask_threshold)
+            if (old or mask is not None) and not (mask is not None and np.array_equal(asked, mask)):
+                raise UserError(
+                    f"{origin} already fixes the voxels of {name}, differently. Leave out --mask."
+                )
+            mask = asked
+        scans = {row: scan for row, scan in scans.items() if row not in faults}
+        if vague := [scan.url for scan in scans.values() if not scan.header.oriented]:
+            log.warning(
+                "%d scans do not say clearly which side is left, and are read as nibabel reads them: %s.",
+                len(vague),
+                listing(vague, 3),
+            )
+        parts.append(Part(name, Recipe(grid, preparation.get("smooth", 0.0)), mask, scans, old))
+    if len(parts) < len(rows.files):
+        raise UserError(refusal(rows, problems))
+    return Job(rows, parts, preparation, problems, base)
