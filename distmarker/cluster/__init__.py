@@ -4,10 +4,11 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from distmarker.cluster.runner import Runner
+from distmarker.cluster.machine import cores, memory
+from distmarker.cluster.runner import Runner, task_memory
 from distmarker.settings.compute import Compute
 
-__all__ = ["Runner", "open_runner"]
+__all__ = ["Runner", "open_runner", "planned_memory"]
 
 
 @contextmanager
@@ -42,3 +43,12 @@ def open_runner(compute: Compute | Runner | None = None, *, small: bool = False)
     else:
         with (connect if compute.scheduler else local_cluster)(compute) as client:
             yield DaskRunner(client, compute.device)
+
+
+def planned_memory(compute: Compute | None = None) -> int:
+    """The bytes that a task could hold, for a dry run, which starts no worker."""
+    compute = compute or Compute()
+    if compute.scheduler:
+        with open_runner(compute) as runner:
+            return runner.memory
+    return task_memory(compute.memory_bytes or memory() // (compute.workers or cores()))

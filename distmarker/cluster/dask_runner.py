@@ -62,7 +62,7 @@ class DaskRunner(Runner):
                     "Start GPU workers with --resources GPU=1, or use --device cpu."
                 )
             time.sleep(0.2)
-        self.device = "cuda" if device != "cpu" and self._workers(gpu=True) else "cpu"
+        self.device = device if self._workers(gpu=True) else "cpu"
         self._check_alive(gpu=False)
         self.memory = min(task_memory(w["memory_limit"] or memory(), w["nthreads"]) for w in self._workers())
         self._check_releases()
@@ -103,7 +103,7 @@ class DaskRunner(Runner):
                 )
 
     def _check_alive(self, gpu: bool) -> None:
-        workers = self._workers(gpu and self.device == "cuda")
+        workers = self._workers(gpu and self.device != "cpu")
         if workers:
             self._idle_since = None
             self.slots = sum(worker["nthreads"] for worker in self._workers()) or 1
@@ -116,7 +116,7 @@ class DaskRunner(Runner):
     def _submit(self, function: Callable, task: object, gpu: bool) -> Future:
         if self._client.status != "running":
             raise UserError(_LOST)
-        resources = {"GPU": 1} if gpu and self.device == "cuda" else None
+        resources = {"GPU": 1} if gpu and self.device != "cpu" else None
         # Inside a partial, Dask does not search the task's lists and tuples for futures.
         call = partial(_run_same_release, distmarker.__version__, function, task)
         key = f"distmarker-{'gpu' if resources else 'cpu'}-{uuid.uuid4().hex}"

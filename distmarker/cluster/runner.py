@@ -48,7 +48,7 @@ class Runner(ABC):
     memory: int
     """The bytes that one task may hold."""
     device: str = "cpu"
-    """The torch device of tasks mapped with `gpu=True`."""
+    """The device of tasks mapped with `gpu=True`; unless it is "cpu", they go to GPU workers."""
 
     @abstractmethod
     def _submit(self, function: Callable, task: object, gpu: bool) -> Any:

@@ -37,6 +37,14 @@ def _checksum(content: np.ndarray) -> bytes:
     return google_crc32c.value(content).to_bytes(4, "little")
 
 
+def checked_chunk(folder: Folder, name: str) -> np.ndarray:
+    """A chunk's bytes, less the checksum that they have passed."""
+    content = np.frombuffer(folder.read(name), np.uint8)
+    if len(content) <= 4 or _checksum(content[:-4]) != content[-4:].tobytes():
+        raise folder.damaged(name, "is truncated or altered: it fails its checksum")
+    return content[:-4]
+
+
 def _by_chunk(index: np.ndarray, size: int) -> Iterator[tuple[int, np.ndarray | slice, np.ndarray | slice]]:
     """Yield each chunk that `index` touches, the places inside it, and their places in `index`."""
 
@@ -97,12 +105,10 @@ class Matrix:
     def chunk(self, i: int, j: int) -> np.ndarray:
         """Read and check one chunk."""
         name = f"c/{i}/{j}"
-        content = np.frombuffer(self.folder.read(name), np.uint8)
-        if len(content) != 4 * self.chunks[0] * self.chunks[1] + 4:
-            raise self.folder.damaged(name, "is truncated")
-        if _checksum(content[:-4]) != content[-4:].tobytes():
-            raise self.folder.damaged(name, "fails its checksum")
-        return content[:-4].view("<f4").reshape(self.chunks)
+        content = checked_chunk(self.folder, name)
+        if len(content) != 4 * self.chunks[0] * self.chunks[1]:
+            raise self.folder.damaged(name, "has the wrong size")
+        return content.view("<f4").reshape(self.chunks)
 
     def read(self, rows: np.ndarray, columns: np.ndarray | slice) -> np.ndarray:
         """Return a new array (rows, columns), in the order asked for, reading each chunk once."""

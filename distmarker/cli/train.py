@@ -1,0 +1,36 @@
+"""`distmarker train`."""
+
+from typing import Annotated
+
+from distmarker.cli.common import FLAT, ComputeFlags, DryRun, Json, Overwrite, print_json, print_plan
+from distmarker.settings.markers import TrainSettings
+
+
+def command(
+    cohort: str,
+    model: str,
+    /,
+    *,
+    settings: Annotated[TrainSettings, FLAT],
+    compute: ComputeFlags = None,
+    overwrite: Overwrite = False,
+    dry_run: DryRun = False,
+    as_json: Json = False,
+) -> None:
+    """Train a marker on a cohort's controls and cases.
+
+    Args:
+        cohort: A cohort written by ingest.
+        model: The folder to write the model to.
+    """
+    from distmarker.workflows.inspect import describe_marker
+    from distmarker.workflows.train import plan_training, train
+
+    if dry_run:
+        print_plan(plan_training(cohort, settings, compute=compute).to_json(), as_json)
+        return
+    trained = train(cohort, model, settings, compute=compute, overwrite=overwrite)
+    if as_json:
+        print_json({"model": trained.folder.url, **describe_marker(trained.record)})
+    else:
+        print(f"Wrote the {settings.method} model to {model}")

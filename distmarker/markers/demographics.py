@@ -1,0 +1,23 @@
+"""The baseline that sees no scan: logistic regression on age, sex or the like."""
+
+import numpy as np
+
+from distmarker.markers import link
+from distmarker.markers.covariates import Covariates
+from distmarker.markers.split import Split
+
+
+def scores(covariates: Covariates, split: Split) -> np.ndarray:
+    """Scores of the split's rows. A missing number is the training mean; an unseen category adds nothing."""
+    columns = []
+    for every in covariates.values():
+        values = every[split.rows]
+        seen = values[split.training]
+        if values.dtype == object:
+            columns += [(values == category) - np.mean(seen == category) for category in sorted(set(seen))]
+        else:
+            known = seen[np.isfinite(seen)]
+            columns.append(np.nan_to_num(values - known.mean()) if len(known) else np.zeros(len(values)))
+    features = np.column_stack(columns)
+    fit = link.regress(features[split.training], split.y, np.full(len(columns), -np.inf))
+    return link.logistic(link.apply(fit, features))

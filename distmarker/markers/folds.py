@@ -1,0 +1,47 @@
+"""Stratified folds that never split a group."""
+
+import numpy as np
+
+
+def linked(*keys: np.ndarray) -> np.ndarray:
+    """Number the groups of rows that share a value in any of the keys, directly or through other rows."""
+    codes = [np.unique(key, return_inverse=True)[1] for key in keys]
+    groups, before = np.arange(len(keys[0])), None
+    while before is None or (groups != before).any():
+        before = groups
+        for code in codes:
+            first = np.full(code.max() + 1, len(groups))
+            np.minimum.at(first, code, groups)
+            groups = first[code]
+    return np.unique(groups, return_inverse=True)[1]
+
+
+def groups_per_class(y: np.ndarray, groups: np.ndarray) -> tuple[int, int]:
+    """How many groups hold a control (1), and how many a case (0)."""
+    return len(np.unique(groups[y == 1])), len(np.unique(groups[y == 0]))
+
+
+def stratified(y: np.ndarray, groups: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Each row's fold. Groups are dealt largest first, each to the fold with least of its classes."""
+    codes = np.unique(groups, return_inverse=True)[1]
+    members = np.zeros((codes.max() + 1, 2))
+    np.add.at(members, (codes, y.astype(int)), 1)
+    shares = members / np.maximum(members.sum(0), 1)
+    order = rng.permutation(len(members))
+    held, folds = np.zeros((count, 2)), np.empty(len(members), int)
+    for group in order[np.argsort(-members.sum(1)[order], kind="stable")]:
+        folds[group] = np.lexsort((held.sum(1), (held @ shares[group]).round(14)))[0]
+        held[folds[group]] += shares[group]
+    return folds[codes]
+
+
+def shuffled(y: np.ndarray, groups: np.ndarray, strata: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Labels exchanged between whole groups of the same size and stratum, as the null hypothesis allows."""
+    order = np.argsort(groups, kind="stable")
+    alike: dict[tuple, list[np.ndarray]] = {}
+    for rows in np.split(order, np.flatnonzero(np.diff(groups[order])) + 1):
+        alike.setdefault((len(rows), strata[rows[0]]), []).append(rows)
+    result = y.copy()
+    for members in map(np.array, alike.values()):
+        result[members] = y[rng.permutation(members)]
+    return result

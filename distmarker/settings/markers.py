@@ -1,0 +1,92 @@
+"""Settings of training and validating a marker."""
+
+from typing import Literal, Self
+
+from pydantic import ConfigDict, Field, model_validator
+
+from distmarker.settings.base import Seed, Settings
+from distmarker.settings.rda import RdaSettings
+
+
+class MklSettings(Settings):
+    """The multi-kernel SVM."""
+
+    norm: float | None = Field(
+        None,
+        ge=1,
+        le=100,
+        description="Learn MKL's kernel weights under this ℓp norm. Default: mix uniformly.",
+    )
+    svm_c: float | None = Field(None, gt=0, description="The SVM's C. Default: by 10-fold cross-validation.")
+
+
+class ScanSettings(Settings):
+    """How voxels are prepared for any marker."""
+
+    scaling: Literal["auto", "global", "none"] = Field(
+        "auto",
+        description="global divides each scan by its level; auto also uses the level if it separates the groups.",
+    )
+    reference: str | None = Field(
+        None, description="A mask of a reference region. Each scan is divided by its mean there."
+    )
+    seed: Seed = 0
+
+    @model_validator(mode="after")
+    def _one_scaling(self) -> Self:
+        if self.reference and self.scaling != "auto":
+            raise ValueError("--reference replaces --scaling; give only one of them.")
+        return self
+
+    @property
+    def uses_levels(self) -> bool:
+        """Whether a scan's level may become a feature."""
+        return self.scaling == "auto" and not self.reference
+
+
+class _Groups(Settings):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    label: str = Field(description="The column that holds each scan's group.")
+    control: str = Field(description="The label of controls, who score near 1.")
+    case: str = Field(description="The label of cases, who score near 0.")
+    modality: tuple[str, ...] = Field((), description="A modality to use; repeat. Default: all.")
+    adjust: tuple[str, ...] = Field(
+        (),
+        description="A column to regress out of the voxels; repeat. factor(COLUMN) reads numbers as categories.",
+    )
+    missing: tuple[str, ...] = Field((), description="A column's codes for a missing value, as COLUMN=-4,-1.")
+
+
+class MarkerSettings(RdaSettings, MklSettings, ScanSettings, _Groups):
+    """What training and validation share."""
+
+
+class TrainSettings(MarkerSettings):
+    """One marker."""
+
+    method: Literal["rda", "mkl"] = Field("rda", description="The kind of marker.")
+
+
+Method = Literal["rda", "mkl", "svm", "demographics"]
+
+
+class ValidateSettings(MarkerSettings):
+    """A comparison of markers on the same folds."""
+
+    method: tuple[Method, ...] = Field(
+        (), description="A method to compare; repeat. Default: all, with demographics if age or sex is known."
+    )
+    folds: int = Field(5, ge=2, description="Stratified folds.")
+    repeats: int = Field(2, ge=1, description="How many times the folds are drawn.")
+    group: str | None = Field(
+        None, description="A column, such as family, that is never split. A subject's scans never are."
+    )
+    site: str | None = Field(
+        None, description="The column of sites. Default: one named site, if there is one."
+    )
+    leave_site_out: bool = Field(False, description="Make each site one fold.")
+    demographics: tuple[str, ...] = Field(
+        (), description="A column of the demographic baseline; repeat. Default: age and sex."
+    )
+    permutations: int = Field(0, ge=0, description="Test each AUC against this many shuffles of the labels.")

@@ -1,0 +1,1 @@
+"""The stages that training, validation, scoring and maps share."""

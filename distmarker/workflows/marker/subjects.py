@@ -1,0 +1,169 @@
+"""Reads labels and covariates from a cohort's table, and says who is left out and why."""
+
+import logging
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from distmarker.errors import UserError, unknown
+from distmarker.inputs.tables import Table, label_key, parse_missing
+from distmarker.markers import covariates, folds
+from distmarker.markers.covariates import Design
+from distmarker.markers.split import Split
+from distmarker.settings.markers import MarkerSettings
+from distmarker.store.cohort import Cohort
+
+log = logging.getLogger("distmarker")
+
+LEAST_PER_GROUP = 5
+_NAMES_A_PLACE = re.compile(
+    r"(?<![a-z])(site|cent(er|re)|scanner|batch|study|cohort)|site(_?id)?$", re.IGNORECASE
+)
+
+
+def subject_table(cohort: Cohort) -> Table:
+    """The cohort's table."""
+    return Table(cohort.table, "The cohort's table")
+
+
+def categorical_columns(table: Table, names: Iterable[str]) -> dict[str, bool]:
+    """Whether each covariate is a category: it is text, is written factor(NAME), or names a site."""
+    kinds = {}
+    for name in names:
+        factor = re.fullmatch(r"factor\((.+)\)", name)
+        column = table.find(factor[1] if factor else name)
+        kinds[column] = bool(factor or _NAMES_A_PLACE.search(column) or not table.is_numeric(column))
+    return kinds
+
+
+def read_covariates(
+    table: Table, categorical: Mapping[str, bool], missing: Iterable[str]
+) -> dict[str, np.ndarray]:
+    """Each column's numbers, or its categories spelt so that they compare across tables."""
+    codes = parse_missing(missing)
+    columns = {}
+    for name, is_category in categorical.items():
+        if is_category:
+            absent = {"", *(label_key(str(code)) for code in codes[name])}
+            keys = map(label_key, table.labels(name))
+            columns[name] = np.array(["" if key in absent else key for key in keys], object)
+        else:
+            columns[name] = table.numbers(name, codes)
+    return columns
+
+
+def leave_out(usable: np.ndarray, counts: dict[str, int], reason: str, kept: np.ndarray) -> None:
+    """Narrow `usable` to `kept`, counting the rows that this removes under `reason`."""
+    if removed := np.count_nonzero(usable & ~kept):
+        counts[reason] = int(removed)
+    usable &= kept
+
+
+def scorable(
+    cohort: Cohort, modalities: Iterable[str], columns: covariates.Covariates, counts: dict[str, int]
+) -> np.ndarray:
+    """Which rows have every modality and covariate."""
+    usable = np.ones(len(cohort.subjects), bool)
+    for name in modalities:
+        leave_out(usable, counts, f"no {name} scan", cohort.modalities[name].present)
+    for name, values in columns.items():
+        leave_out(usable, counts, f"no value of {name}", covariates.complete({name: values}, len(usable)))
+    return usable
+
+
+@dataclass(frozen=True)
+class Subjects:
+    """A cohort's rows as a marker sees them. Arrays have one entry per row of the cohort."""
+
+    modalities: tuple[str, ...]
+    usable: np.ndarray
+    y: np.ndarray
+    """1 for a usable control, 0 for a usable case, and otherwise NaN."""
+    groups: np.ndarray
+    """Rows that share a subject, a scan or a value of the grouping column share a number."""
+    covariates: dict[str, np.ndarray]
+    left_out: dict[str, int]
+
+    @classmethod
+    def read(cls, cohort: Cohort, settings: MarkerSettings, group: str | None = None) -> Self:
+        """Read the table, and refuse it if a marker cannot be trained."""
+        table, names = subject_table(cohort), {name.casefold(): name for name in cohort.modalities}
+        for name in settings.modality:
+            if name.casefold() not in names:
+                raise unknown("modality", name, cohort.modalities, "The cohort")
+        wanted = {name.casefold() for name in settings.modality} or names
+        modalities = tuple(name for key, name in names.items() if key in wanted)
+        controls, cases = (
+            table.matches(settings.label, value) for value in (settings.control, settings.case)
+        )
+        if (controls & cases).any():
+            raise UserError(f"--control and --case are both {settings.case!r}; a marker needs two groups.")
+        kinds = categorical_columns(table, settings.adjust)
+        if table.find(settings.label) in kinds:
+            raise UserError(
+                f"Adjusting for the label {settings.label!r} would remove all that a marker learns."
+            )
+        columns, left_out = read_covariates(table, kinds, settings.missing), dict[str, int]()
+        usable = scorable(cohort, modalities, columns, left_out)
+        labelled = usable.copy()
+        leave_out(labelled, left_out, f"neither {settings.control} nor {settings.case}", controls | cases)
+        keys = [cohort.subjects, *(_same_scan(cohort, name) for name in modalities)]
+        if group:
+            keys.append(_alone_if_blank(table.labels(group)))
+        found = cls(
+            modalities, usable, np.where(labelled, controls, np.nan), folds.linked(*keys), columns, left_out
+        )
+        found.require(found.labelled, LEAST_PER_GROUP, "Training", settings)
+        return found
+
+    @property
+    def labelled(self) -> np.ndarray:
+        """The rows of usable controls and cases."""
+        return np.flatnonzero(np.isfinite(self.y))
+
+    def require(self, rows: np.ndarray, least: int, purpose: str, settings: MarkerSettings) -> None:
+        """Refuse unless `rows` hold enough independent controls and cases."""
+        controls, cases = folds.groups_per_class(self.y[rows], self.groups[rows])
+        if min(controls, cases) < least:
+            others = "".join(f" {count} left out: {reason}." for reason, count in self.left_out.items())
+            raise UserError(
+                f"{purpose} needs at least {least} subjects (or unrelated groups) of each class, and has "
+                f"{controls} {settings.control} and {cases} {settings.case}.{others}"
+            )
+
+    def split(self, training: np.ndarray, rows: np.ndarray) -> tuple[Split, Design]:
+        """The split that learns from the cohort rows `training` and scores `rows`, which include them."""
+        design = Design.learn(self.covariates, training)
+        matrix = design.matrix(self.covariates, rows)
+        if self.covariates and 2 * matrix.shape[1] > len(training):
+            raise UserError(
+                f"--adjust needs {matrix.shape[1]} slopes per voxel, too many for {len(training)} training scans. "
+                "Check that no column of IDs or dates is among the covariates."
+            )
+        return Split(
+            rows, np.searchsorted(rows, training), self.y[training], self.groups[training], matrix
+        ), design
+
+    def announce(self, settings: MarkerSettings) -> dict[str, int]:
+        """Log who is used, and return the numbers of control and case scans."""
+        counts = {"controls": int(np.sum(self.y == 1)), "cases": int(np.sum(self.y == 0))}
+        log.info(
+            "%d %s and %d %s scans.", counts["controls"], settings.control, counts["cases"], settings.case
+        )
+        for reason, count in self.left_out.items():
+            log.info("Left out of training: %d with %s.", count, reason)
+        for name, values in self.covariates.items():
+            log.info("Adjusting for %s as %s.", name, "categories" if values.dtype == object else "a number")
+        return counts
+
+
+def _alone_if_blank(labels: np.ndarray) -> np.ndarray:
+    return np.where(labels == "", -1 - np.arange(len(labels)), np.unique(labels, return_inverse=True)[1])
+
+
+def _same_scan(cohort: Cohort, name: str) -> np.ndarray:
+    modality = cohort.modalities[name]
+    return _alone_if_blank(modality.digests) if modality.originals is None else modality.originals
