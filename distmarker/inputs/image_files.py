@@ -145,29 +145,36 @@ def open_image(url: str) -> Iterator[Any]:
         raise ImageError(f"{url} cannot be read: {error}.") from error
 
 
-def read_voxels(image: Any) -> np.ndarray:
-    """An open image's scaled values as a new float32 array, in the file's own axis order."""
+def read_voxels(image: Any, buffer: np.ndarray | None) -> np.ndarray:
+    """An open image's scaled values as float32, in the file's own axis order, in `buffer` if they fit."""
     proxy, shape = image.dataobj, tuple(int(size) for size in image.shape[:3])
     if not isinstance(proxy, nibabel.arrayproxy.ArrayProxy):
-        return np.array(proxy, np.float32).reshape(shape)
+        return np.asarray(proxy).astype(np.float32).reshape(shape)
     file = image.file_map["image"].fileobj
     file.seek(proxy.offset)
-    values = np.empty(math.prod(shape), np.float32)
+    size = math.prod(shape)
+    values = buffer[:size] if buffer is not None and len(buffer) >= size else np.empty(size, np.float32)
     slope, intercept = float(proxy.slope), float(proxy.inter)
     direct = proxy.dtype == values.dtype and (slope, intercept) == (1, 0)
     # Pieces that fit the cache spare nibabel's whole-image copies, which cost as much as inflating.
-    raw = np.empty(min(2**17, len(values)), proxy.dtype)
+    raw = np.empty(min(2**16, size), proxy.dtype)
+    # Small integers times a float32 slope round alike in either precision.
+    single = raw.itemsize <= 2 and not intercept and float(np.float32(slope)) == slope
+    double = np.empty(len(raw))
     with np.errstate(over="ignore", invalid="ignore"):
-        for start in range(0, len(values), len(raw)):
+        for start in range(0, size, len(raw)):
             out = values[start : start + len(raw)]
             piece = out if direct else raw[: len(out)]
             if file.stream.readinto(piece.view(np.uint8).data) < piece.nbytes:
                 raise EOFError
-            if intercept:
-                out[:] = piece * np.float64(slope) + intercept
+            if single:
+                np.multiply(piece, np.float32(slope), out=out)
             elif not direct:
-                single = piece.itemsize <= 2 and float(np.float32(slope)) == slope  # Then it rounds alike.
-                np.multiply(piece, np.float32(slope) if single else np.float64(slope), out=out)
+                scaled = double[: len(out)]
+                scaled[:] = piece
+                scaled *= slope
+                scaled += intercept
+                out[:] = scaled
     # Reaching the end checks gzip's CRC.
     while file.read(2**16):
         pass

@@ -51,11 +51,11 @@ def read_header(path: Location) -> Header:
         return Header(_to_ras(image)[1], _oriented(image))
 
 
-def read_image(path: Location) -> Image:
-    """Read a 3D image from a path or URL."""
+def read_image(path: Location, buffer: np.ndarray | None = None) -> Image:
+    """Read a 3D image from a path or URL. A flat float32 `buffer` spares each scan its own allocation."""
     with open_image(locate(path)) as image:
         turn, grid = _to_ras(image)
-        return Image(orientations.apply_orientation(read_voxels(image), turn), grid)
+        return Image(orientations.apply_orientation(read_voxels(image, buffer), turn), grid)
 
 
 def on_grid(image: Image, grid: Grid, *, nearest: bool) -> np.ndarray:
@@ -69,12 +69,11 @@ def on_grid(image: Image, grid: Grid, *, nearest: bool) -> np.ndarray:
         return values
     from scipy import ndimage
 
-    # Rounding keeps noise in the affines from breaking ties between neighbours at random.
-    mapping = np.linalg.solve(image.grid.affine, grid.affine).round(9)
-    order = 0 if nearest else 1
-    return ndimage.affine_transform(
-        values, mapping, output_shape=grid.shape, order=order, mode="grid-constant"
-    )
+    mapping = np.linalg.solve(image.grid.affine, grid.affine)
+    # Noise in the headers must not drop an edge slice, or break ties between neighbours at random.
+    halves = np.rint(2 * mapping) / 2
+    mapping = np.where(np.abs(mapping - halves) < [1e-6, 1e-6, 1e-6, 1e-4], halves, mapping)
+    return ndimage.affine_transform(values, mapping, output_shape=grid.shape, order=0 if nearest else 1)
 
 
 def smooth(values: np.ndarray, grid: Grid, fwhm: float) -> np.ndarray:

@@ -43,7 +43,7 @@ def read_mask(path: Location, grid: Grid, threshold: float | None = None) -> np.
             )
     if not inside.any():
         raise UserError(f"The mask {path} is empty: none of its voxels passes the threshold.")
-    return np.flatnonzero(_fit(Image(inside.view(np.uint8), image.grid), grid, f"the mask {path}"))
+    return np.flatnonzero(_fit(Image(inside.view(np.uint8), image.grid), grid, f"the mask {path}").view(bool))
 
 
 def read_atlas(path: Location, grid: Grid) -> np.ndarray:

@@ -14,6 +14,7 @@ Key = tuple[str, str]
 
 _FIELDS = ("subject", "session")
 _TOKEN = re.compile(r"(\{[^{}/]*\}|\*\*/|\*|\?)")
+_ANY = "[^/]+?"
 _WILDCARDS = {"**/": "(?:[^/]+/)*", "*": "[^/]*", "?": "[^/]"}
 
 
@@ -39,6 +40,7 @@ class Pattern:
     @classmethod
     def parse(cls, text: str, base: Folder) -> Self:
         """Read a pattern, which is relative to `base` unless it is absolute or a URL."""
+        text = text.replace("\\", "/")
         fields = {token[1:-1] for token in _TOKEN.findall(text) if token.startswith("{")}
         if "subject" not in fields or fields - set(_FIELDS):
             raise UserError(
@@ -60,12 +62,15 @@ class Pattern:
         found = re.search(rf"([A-Za-z]+[-_]?)\{{{field}\}}", self.tail)
         return found[1] if found else ""
 
-    def _regex(self, subject: str) -> re.Pattern[str]:
+    def _regex(self, subject: str = _ANY) -> re.Pattern[str]:
+        tokens = [token for token in _TOKEN.split(self.tail) if token]
         pieces, seen = [], set()
-        for token in _TOKEN.split(self.tail):
-            if (name := token[1:-1]) in _FIELDS and token.startswith("{"):
-                text = subject if name == "subject" else "[^/]+?"
-                pieces.append(f"(?P={name})" if name in seen else f"(?P<{name}>{text})")
+        for before, token, after in zip(["", *tokens], tokens, [*tokens[1:], ""], strict=False):
+            if token.startswith("{") and (name := token[1:-1]) in _FIELDS:
+                text = subject if name == "subject" else _ANY
+                field = f"(?P={name})" if name in seen else f"(?P<{name}>{text})"
+                # A star never takes part of a word, so the files of A10 and A1b are not A1's.
+                pieces.append(r"(?<![^\W_])" * (before == "*") + field + r"(?![^\W_])" * (after == "*"))
                 seen.add(name)
             else:
                 pieces.append(_WILDCARDS.get(token, re.escape(token)))
@@ -82,35 +87,37 @@ class Pattern:
             names = [path[len(root) + 1 :] for path in fs.glob(f"{root}/{wild}")]
         return sorted(name for name in names if name.lower().endswith(SUFFIXES))
 
-    def _split(self, name: str, shortest: re.Pattern[str], known: set[str]) -> re.Match[str] | None:
-        """Match a path. In `{subject}_*.nii`, an ID such as 011_S_0002 could end at any underscore."""
-        match = shortest.fullmatch(name)
-        if match is None:
-            return None
-        starts = [0, *(i for i in range(1, len(name)) if not name[i - 1].isalnum()), match.start("subject")]
-        ends = [i for i in range(1, len(name)) if not (name[i - 1].isdigit() and name[i].isdigit())]
-        spellings = {name[i:j] for i in starts for j in ends if j > i} & known
-        for subject in sorted(spellings, key=lambda text: (-len(text), text)):
-            if subject == match["subject"]:
-                return match
-            if exact := self._regex(rf"{re.escape(subject)}(?!(?<=\d)\d)").fullmatch(name):
-                return exact
-        return match
+    def _search(self, name: str, known: set[str], lengths: set[int]) -> re.Match[str] | None:
+        """Match a path where wildcards leave the ID's ends open, as for 011_S_0002 in `{subject}_*.nii`."""
+        inside = {name[start : start + length] for length in lengths for start in range(len(name))} & known
+        matches = {text: match for text in inside if (match := self._regex(re.escape(text)).fullmatch(name))}
+        longest = max(matches, key=len, default="")
+        if not all(text in longest for text in matches):
+            raise UserError(
+                f"{self.root.address(name)} could belong to {listing(sorted(matches))}. Narrow the pattern."
+            )
+        return matches.get(longest)
 
-    def find(self, subjects: set[str]) -> dict[Key, str]:
-        """Each scan's address, by the subject and session in its path. `subjects` are the table's IDs."""
+    def find(self, subjects: set[str]) -> tuple[dict[Key, str], list[str]]:
+        """The files of the table's `subjects`, by the subject and session in their paths, and all others."""
         known = subjects | {subject.removeprefix(self.prefix("subject")) for subject in subjects}
-        shortest = self._regex(r"[^/]+?(?!(?<=\d)\d)")
+        lengths, anyone = set(map(len, known)), self._regex()
+        steps = self.tail.split("/")
+        pinned = "**" not in steps and any(_TOKEN.findall(step) == ["{subject}"] for step in steps)
         found: dict[Key, set[str]] = {}
-        for name in self._files():
-            if match := self._split(name, shortest, known):
-                key = match["subject"], match.groupdict().get("session", "")
-                found.setdefault(key, set()).add(parts(self.root.address(name))[-1])
-        if not found:
+        strays = set()
+        for name in filter(anyone.fullmatch, self._files()):
+            url = parts(self.root.address(name))[-1]  # The two files of a pair are one scan.
+            match = anyone.fullmatch(name) if pinned else self._search(name, known, lengths)
+            if match and match["subject"] in known:
+                found.setdefault((match["subject"], match.groupdict().get("session", "")), set()).add(url)
+            else:
+                strays.add(url)
+        if not found and not strays:
             raise UserError(f"No image matches {self}. A pattern is relative to the table's folder.")
         if twice := [" and ".join(sorted(files)) for files in found.values() if len(files) > 1]:
             raise UserError(
                 f"{self} matches several files for one scan: {listing(twice, 4)}. "
                 "Narrow the pattern, or add {session} to it."
             )
-        return {key: files.pop() for key, files in found.items()}
+        return {key: files.pop() for key, files in found.items()}, sorted(strays)

@@ -77,8 +77,8 @@ def _join(pattern: Pattern, keys: list[Key], by_session: bool) -> tuple[dict[Key
     subjects, rows = {subject for subject, _ in keys}, set(keys)
     before_subject, before_session = pattern.prefix("subject"), pattern.prefix("session")
     joined: dict[Key, str] = {}
-    strays = []
-    for (subject, session), url in pattern.find(subjects).items():
+    files, strays = pattern.find(subjects)
+    for (subject, session), url in files.items():
         spellings = {
             (name, visit)
             for name in (subject, before_subject + subject)

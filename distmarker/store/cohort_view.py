@@ -68,7 +68,7 @@ def view_files(cohort: Cohort) -> dict[str, bytes]:
             dimension_names=dimensions,
             attributes={"long_name": meaning},
             config={"write_empty_chunks": True},
-        )[...] = values
+        )[...] = np.ascontiguousarray(values)  # Zarr scrambles text that is in Fortran order.
     for modality, name in names.items():
         matrix = cohort.modalities[modality].values
         assert isinstance(matrix, Matrix)

@@ -1,6 +1,7 @@
 """Reads one scan, prepares it and measures it."""
 
 import hashlib
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -21,6 +22,10 @@ class Recipe:
 
     grid: Grid
     fwhm: float
+
+    def buffer(self) -> np.ndarray:
+        """Room for one scan on the grid."""
+        return np.empty(math.prod(self.grid.shape), np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,25 +64,16 @@ def _clean(volume: np.ndarray) -> np.ndarray | None:
 
 
 def _digest(volume: np.ndarray) -> str:
-    """Hash each slice's sum of bit patterns, along all three axes.
+    """Hash the sums of the voxels' bit patterns along z, and a sparse sample of the voxels themselves.
 
     Every voxel counts, and integer sums do not depend on the order in memory, so the volume need not be
-    copied into RAS order. The sums drop the sign, lest -0 differ from 0; a sparse sample restores it.
+    copied into RAS order. The sums drop the sign, lest -0 differ from 0; the sample restores it, and z.
     """
-    bits = volume.view(np.uint32)
-    fastest, middle, slowest = np.argsort(np.abs(volume.strides), kind="stable").tolist()
-    plane = bits.sum(slowest, np.uint32, keepdims=True)
-    sums = {
-        fastest: plane.sum(middle, np.uint32),
-        middle: plane.sum(fastest, np.uint32),
-        slowest: np.array(
-            [in_memory_order(cut).sum(dtype=np.uint32) for cut in np.moveaxis(bits, slowest, 0)]
-        ),
-    }
+    sums = volume.view(np.uint32).sum(2, np.uint32) << 1
+    sample = volume if volume.size < 2**18 else volume[::5, ::5, ::5]
     hashed = hashlib.sha256(np.array(volume.shape, "<i8").tobytes())
-    for axis in range(3):
-        hashed.update((sums[axis].ravel() << 1).astype("<u4").tobytes())
-    hashed.update((volume[::7, ::7, ::7] + 0).astype("<f4").tobytes())
+    hashed.update(sums.astype("<u4").tobytes())
+    hashed.update((sample + 0).astype("<f4").tobytes())
     return hashed.hexdigest()[:32]
 
 
@@ -87,9 +83,9 @@ def digest(volume: np.ndarray) -> str:
     return _digest(volume)
 
 
-def read_scan(url: str, recipe: Recipe) -> Scan:
+def read_scan(url: str, recipe: Recipe, buffer: np.ndarray | None = None) -> Scan:
     """Read a scan, with NaN and infinity as 0, then resample and smooth it."""
-    image = read_image(url)
+    image = read_image(url, buffer)
     values, grid = image.values, recipe.grid
     not_finite = _clean(values)
     name = _digest(values)

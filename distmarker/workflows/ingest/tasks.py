@@ -23,10 +23,10 @@ def _problems(found: dict[int, str]) -> dict[str, np.ndarray]:
 def survey(task: tuple[Recipe, dict[int, str]]) -> dict[str, np.ndarray]:
     """The voxels that are not 0 in any of the scans, as packed bits in C order, and the scans that failed."""
     recipe, urls = task
-    foreground, problems = None, {}
+    foreground, problems, buffer = None, {}, recipe.buffer()
     for row, url in urls.items():
         try:
-            found = scans.keeping_layout(lambda v: v != 0, scans.read_scan(url, recipe).values)
+            found = scans.keeping_layout(lambda v: v != 0, scans.read_scan(url, recipe, buffer).values)
             if not found.any():
                 raise scans.empty(url)
         except ImageError as error:
@@ -68,8 +68,8 @@ def _gather(volume: np.ndarray, block: Block, out: np.ndarray | None = None) -> 
     return scans.in_memory_order(volume).take(places, out=out, mode="clip")  # "raise" would buffer `out`.
 
 
-def _store(url: str, block: Block, out: np.ndarray) -> dict[str, Any]:
-    scan = scans.read_scan(url, block.recipe)
+def _store(url: str, block: Block, buffer: np.ndarray, out: np.ndarray) -> dict[str, Any]:
+    scan = scans.read_scan(url, block.recipe, buffer)
     _gather(scan.values, block, out)
     level, missing = scans.level_and_missing(out)
     if missing == 1:
@@ -98,10 +98,10 @@ def write_block(block: Block) -> dict[str, np.ndarray]:
         for column in range(block.first, width, step):
             tile = block.old.read(block.kept, slice(column, column + step))
             values[kept, column - block.first : column - block.first + tile.shape[1]] = tile
-    measures, problems = {}, {}
+    measures, problems, buffer = {}, {}, block.recipe.buffer()
     for row, url in block.urls.items():
         try:
-            measures[row] = _store(url, block, values[row - block.start])
+            measures[row] = _store(url, block, buffer, values[row - block.start])
         except ImageError as error:
             problems[row] = str(error)
     for row in set(range(block.start, block.start + len(values))) - {*measures, *block.kept.tolist()}:

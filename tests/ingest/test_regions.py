@@ -1,0 +1,63 @@
+import nibabel
+import numpy as np
+import pandas as pd
+import pytest
+from nilearn.maskers import NiftiLabelsMasker
+
+from distmarker.errors import UserError
+from distmarker.settings.ingest import RegionSettings
+from distmarker.workflows.regions import regions
+
+pytestmark = pytest.mark.usefixtures("narrow_chunks")
+LABELS = [3, 17, 53, 2035]
+
+
+def labels_like(shape):
+    return np.random.default_rng(3).choice([0, *LABELS], shape).astype(np.int16)
+
+
+@pytest.mark.parametrize("masked", [True, False])
+@pytest.mark.parametrize("fine", [True, False])
+def test_means_match_nilearn(study, masked, fine):
+    study.write(18)
+    study.ingest(mask=study.mask if masked else ())
+    affine = nibabel.affines.from_matvec(np.diag([-1.1, 1.3, 1.2]), [14, -23.1, -10]) if fine else None
+    atlas = study.save("atlas.nii.gz", labels_like((26, 36, 24) if fine else study.shape), affine)
+    masker = NiftiLabelsMasker(atlas, mask_img=study.mask if masked else None, standardize=None)
+    expected = masker.fit_transform([study.folder / name for name in study.frame["t1"]])
+    table = regions(study.out, atlas)
+    np.testing.assert_allclose(table[[f"t1_{label}" for label in LABELS]], expected, rtol=1e-5)
+
+
+def test_volumes_are_named_and_follow_the_subject_table(study, cli):
+    volumes, labels = study.write(3), labels_like(study.shape)
+    labels[0, 0, 0] = 9
+    frame = study.frame.assign(t1=["s0.nii.gz", "", "s2.nii.gz"])[["group", "subject", "t1"]]
+    study.ingest(frame, id="subject", mask=study.mask)
+    names, out = study.folder / "dseg.tsv", study.folder / "regions.csv"
+    names.write_text("index\tname\tcolor\n17\tLeft-Hippocampus\t#fff\n53\tRight-Hippocampus\t#000\n")
+    command = ["regions", study.out, "--atlas", study.save("atlas.nii", labels), "--out", out]
+    ran = cli(*command, "--measure", "volume", "--names", names, "--json")
+    assert ran.json["regions"] == ["t1_3", "t1_Left-Hippocampus", "t1_Right-Hippocampus", "t1_2035"]
+    assert "outside the mask, and are left out: 9" in ran.err
+    table = pd.read_csv(out)
+    assert list(table.columns[:2]) == ["subject", "group"]
+    expected = volumes[:, labels == 17].sum(1) * 2 * 3 * 2.5 * [1, np.nan, 1]
+    np.testing.assert_allclose(table["t1_Left-Hippocampus"], expected, rtol=1e-5)
+    assert "--overwrite" in cli(*command).err
+
+
+def test_an_unfit_atlas_or_modality_is_refused(study):
+    study.write(2)
+    study.ingest()
+    labels = labels_like(study.shape)
+    for values, affine, message in [
+        (study.volume(0), None, "one whole number"),
+        (labels * 0, None, "is empty"),
+        (labels * ~study.inside, None, "No region of the atlas overlaps"),
+        (labels, study.affine + np.eye(4, k=3) * 90, "lies outside the scans"),
+    ]:
+        with pytest.raises(UserError, match=message):
+            regions(study.out, study.save("atlas.nii", values, affine))
+    with pytest.raises(UserError, match="Did you mean 't1'"):
+        regions(study.out, study.mask, settings=RegionSettings(modality=("t11",)))
