@@ -155,7 +155,12 @@ def _power_rows(scale):
     for name, given in TRIALS.items():
         settings = SampleSize(**given)
         found = sample_size(settings)
-        power = simulated_power(settings, found["n_per_arm"], found["n_treated"], 10_000 // scale)
+        power = simulated_power(
+            settings,
+            found["n_per_arm"],
+            found["n_treated"],
+            (5000 if settings.design == "slope" else 20_000) // scale,
+        )
         yield name, found["n_per_arm"], f"{settings.power:.0%}", f"{power:.1%}"
 
 
@@ -177,7 +182,7 @@ def _gain_rows(scale):
     )
     for truth in (2, 4, 10):
         for keep in ("low", None):
-            estimate, low, high = gain(1000 // scale, truth, keep)
+            estimate, low, high = gain(2000 // scale, truth, keep)
             shares = f"{np.mean(low > 1):.1%}", f"{np.mean((low <= truth) & (truth <= high)):.1%}"
             yield truth, "given" if keep else "learned", f"{np.median(estimate) / truth:.2f}", *shares
 

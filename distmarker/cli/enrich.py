@@ -10,7 +10,7 @@ from cyclopts import Parameter
 
 from distmarker.cli.common import FLAT, Json, Overwrite, print_json, print_table
 from distmarker.settings.trials import Enrich
-from distmarker.trials.wording import count, describe_trial, factor
+from distmarker.trials.wording import count, describe_ratio, describe_trial, factor
 
 if TYPE_CHECKING:
     from distmarker.workflows.enrich import Enrichment
@@ -20,6 +20,7 @@ _SOURCES = {
     "given": "as given",
     "default": "the default",
     "learned": "learned",
+    "impaired end": "the outcome's impaired end",
     "whole sample": "as the whole sample moves",
 }
 
@@ -96,10 +97,7 @@ def _print_outcome(outcome: Row, tables: dict[str, list[Row]], design: str) -> N
         _say("* Fewer than 30 subjects changed.")
     for row in rows["ratios"]:
         if row["share"] == 0.5:
-            _say(
-                f"Keeping about half, {row['other']} needs {factor(row['ratio'])} times the subjects of "
-                f"{row['marker']} (95% interval {factor(row['ratio_low'])} to {factor(row['ratio_high'])})."
-            )
+            _say(describe_ratio(row))
 
 
 def print_enrichment(result: "Enrichment", settings: Enrich) -> None:

@@ -186,7 +186,9 @@ class Analysis(Settings):
         [], description="OUTCOME=up or OUTCOME=down. Default: the way the whole sample moves."
     )
     keep: list[str] = Field(
-        [], description="MARKER=low or MARKER=high: whom to enrol. Default: low for score, else learned."
+        [],
+        description="MARKER=low or MARKER=high: whom to enrol. Default: low for score, "
+        "the impaired end for an outcome's own baseline, else learned.",
     )
     missing: list[str] = Field([], description="COLUMN=CODE,CODE that mean missing, such as MMSE=-4,-1.")
     baseline: Literal["auto", "zero", "first"] = Field(

@@ -43,4 +43,5 @@ class Effects:
     def from_json(cls, saved: Mapping[str, Any]) -> Self:
         """Read the content of effects.json."""
         known = {part.name: saved[part.name] for part in fields(cls) if part.name in saved}
-        return cls(**known | {"analysis": Analysis(**saved["analysis"])})
+        known["analysis"] = Analysis(**saved["analysis"])
+        return cls(**known)

@@ -13,6 +13,9 @@ from distmarker.trials.bootstrap import TAIL, Draws
 
 FEWEST = 30
 """Subjects that a subgroup needs to be chosen, and changed subjects that a row needs to go unmarked."""
+_NOISE_KEPT = 0.5
+_APPARENT_SHARE = 1 / 16
+"""The out-of-bag gain alone has a median below the truth, for real markers and for noise alike."""
 
 
 @dataclass(frozen=True)
@@ -43,9 +46,18 @@ def _fieller(
     return low, high
 
 
-def _best(gains: np.ndarray, shown: np.ndarray) -> np.ndarray:
-    """Along the last axis: the largest gain among those `shown` to be real, or among all if none is."""
-    return np.where(shown | ~shown.any(-1, keepdims=True), gains, -np.inf).argmax(-1)
+def _corrected_gain(apparent: np.ndarray, in_bag: np.ndarray, out_of_bag: np.ndarray) -> float:
+    """The gain over everyone from choosing the best of C subgroups, from gains (C,) and (resamples, C)."""
+    # A resample chooses as badly as half the subjects would, which hides real gains. So it chooses with
+    # less of its noise, and is judged with more of the opposite noise: the two stay uncorrelated.
+    choosing = apparent + _NOISE_KEPT * (in_bag - apparent)
+    judging = out_of_bag + (1 / _NOISE_KEPT - 1) * (in_bag.mean(0) - in_bag)
+    judged = judging[np.arange(len(judging)), choosing.argmax(1)]
+    judged = np.where(choosing.max(1) > 0, judged, 0)
+    most = max(float(apparent.max()), 0)
+    # Few subjects are out of bag, which inflates mean/SD: the correction must never add to the gain.
+    honest = min(float(judged[np.isfinite(judged)].mean()), most)
+    return honest + _APPARENT_SHARE * (most - honest)
 
 
 def headline(draws: Draws, sizes: np.ndarray) -> Headline:
@@ -61,7 +73,8 @@ def headline(draws: Draws, sizes: np.ndarray) -> Headline:
     part, parts, wholes = draws.estimate[candidates], in_bag[:, candidates], in_bag[:, :1]
     gains = parts - wholes
     spread = gains.std(0, ddof=1)
-    worst = ((gains - (part - whole)) / np.maximum(spread, 1e-12)).max(1)
+    # Mean/SD varies more the larger it is, so, as in a percentile interval, the lower tail sets the bound.
+    worst = ((gains.mean(0) - gains) / np.maximum(spread, 1e-12)).max(1)
     pointwise = float(-ndtri(TAIL))
     critical = max(float(np.quantile(worst, 1 - TAIL)), pointwise)
 
@@ -74,20 +87,16 @@ def headline(draws: Draws, sizes: np.ndarray) -> Headline:
     lows = _fieller(part, whole, (of_part, shared, of_whole), critical)[0]
     highs = _fieller(part, whole, (of_part, shared, of_whole), pointwise)[1]
 
-    best = int(_best(part, lows > 1))
-    again = _best(gains, (gains > critical * np.sqrt(of_gain)) & (parts > critical * np.sqrt(of_part)))
-    resamples = np.arange(len(gains))
-    picked = np.where(gains[resamples, again] > 0, candidates[again], 0)
-    honest = draws.out_of_bag[resamples, picked] - draws.out_of_bag[:, 0]
-    # Few subjects are out of bag, which inflates mean/SD: the correction must never add to the gain.
-    effect = min(whole + float(honest[np.isfinite(honest)].mean()), max(float(part[best]), whole))
+    best = int(part.argmax())
+    held_out = draws.out_of_bag[:, candidates] - draws.out_of_bag[:, :1]
+    effect = whole + _corrected_gain(part - whole, gains, held_out)
     ratio = max(effect, 0) / whole if whole > 0 else np.inf if effect > 0 else np.nan
     return Headline(
         chosen=int(candidates[best]) if part[best] > whole else 0,
         best=int(candidates[best]),
-        best_by_resample=candidates[again],
+        best_by_resample=candidates[gains.argmax(1)],
         effect=effect,
         ratio=ratio,
-        ratio_low=0.0 if np.isnan(ratio) else min(float(lows[best]), ratio),
+        ratio_low=0.0 if np.isnan(ratio) else min(float(lows.max()), ratio),
         ratio_high=float(np.nanmax([highs.max(), 1, ratio])),
     )

@@ -6,6 +6,7 @@ and the jackknife of every subgroup are each one matrix product. Decline is posi
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from itertools import combinations_with_replacement
 
 import numpy as np
 
@@ -41,7 +42,7 @@ class Change(Measure):
         scale = np.where(np.ptp(columns, axis=0) > 0, columns.std(0), 1)
         self._columns = (columns - columns.mean(0)) / scale
         self._scale, self._centre = scale[-1], decline.mean() / scale[-1]
-        self._pairs = np.triu_indices(columns.shape[1])
+        self._pairs = list(combinations_with_replacement(range(columns.shape[1]), 2))
 
     def _moments(self, sums: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
         """The mean decline, and its variance before and after each covariate is swept out."""
@@ -49,7 +50,7 @@ class Change(Measure):
         means = [sums[..., 1 + i] / count for i in range(width)]
         scatter = {
             (i, j): sums[..., 1 + width + place] - count * means[i] * means[j]
-            for place, (i, j) in enumerate(zip(*self._pairs, strict=True))
+            for place, (i, j) in enumerate(self._pairs)
         }
         last, freedom = (width - 1, width - 1), count - 1
         steps = [(scatter[last], freedom)]
@@ -66,8 +67,8 @@ class Change(Measure):
         return np.where(np.abs(mean) < _DUST, 0, mean), variances
 
     def terms(self, members: np.ndarray) -> tuple[np.ndarray, Columns]:
-        products = self._columns[:, self._pairs[0]] * self._columns[:, self._pairs[1]]
-        shared = np.column_stack([np.ones(len(products)), self._columns, products])
+        products = [self._columns[:, i] * self._columns[:, j] for i, j in self._pairs]
+        shared = np.column_stack([np.ones(len(self.decline)), self._columns, *products])
         mean, variances = self._moments(members @ shared)
         names = [["sd"], ["sd", "sd_adjusted"], ["sd", "sd_without_marker", "sd_adjusted"]][
             len(variances) - 1

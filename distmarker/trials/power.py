@@ -18,9 +18,11 @@ _NORMAL = NormalDist()
 
 
 def _root(function: Callable[[float], float], low: float, high: float) -> float:
-    from scipy.optimize import brentq
-
-    return float(brentq(function, low, high, xtol=1e-12))
+    """Where a rising function crosses zero. Importing scipy.optimize would take longer than the command."""
+    for _ in range(50):
+        middle = (low + high) / 2
+        low, high = (middle, high) if function(middle) < 0 else (low, middle)
+    return high
 
 
 @dataclass(frozen=True)
@@ -75,13 +77,15 @@ class Plan:
             return _NORMAL.cdf((shift + _NORMAL.inv_cdf(self.tail) * null) / alternative)
         if size < self._fewest:
             raise UserError(f"This t-test needs at least {math.ceil(self._fewest)} subjects per arm.")
-        from scipy.stats import nct, t
+        from scipy.special import nctdtr, stdtrit
 
         freedom = controls * (1 + self.allocation) - 2 - self.covariates
         # Chance imbalance in the covariates costs ANCOVA this much variance, on average.
         shift /= alternative * math.sqrt(1 + self.covariates / (freedom - 1))
-        critical = t.isf(self.tail, freedom)
-        return float(nct.sf(critical, freedom, [shift, -shift][: self.sides]).sum())
+        right, wrong = nctdtr(freedom, [-shift, shift], stdtrit(freedom, self.tail)).tolist()
+        # SciPy gives NaN where a tail is too small to compute.
+        right, wrong = 1.0 if math.isnan(right) else right, 0.0 if math.isnan(wrong) else wrong
+        return min(right + wrong * (self.sides - 1), 1.0)
 
     def size(self, effect: float, power: float) -> float:
         """The size for this power: infinite without a decline, NaN for an unknown effect."""

@@ -90,7 +90,7 @@ class _Sizer:
         everyone, chosen = curve[0], next(row for row in curve if row["keep"] == head["keep"])
         found: dict[str, Any] = {"marker": head["marker"], "outcome": head["outcome"]}
         found |= self.ratios(everyone["effect"], head, "reduction")
-        shown = found["reduction_low"] > 1
+        shown = found["reduction_low"] > 1 and not head["regresses"]
         found |= {"verdict": "demonstrated gain" if shown else "no demonstrated gain", "demonstrated": shown}
         found |= {name: head[name] for name in ("direction", "direction_from", "worse", "worse_from")}
         # Without a demonstrated gain the advice is to enrol everyone, and the sizes are that trial's.
@@ -101,6 +101,7 @@ class _Sizer:
             "subjects": everyone["subjects"],
             "best_keep": chosen["keep"],
             "best_cutoff": chosen["cutoff"],
+            "regresses": head["regresses"],
             "searched": head["searched"],
             "change_uncertain": head["change_uncertain"],
         }

@@ -57,6 +57,18 @@ def describe_solution(result: Mapping[str, Any], settings: SampleSize) -> str:
     return f"{answer}\nDesign: {describe_trial(settings, settings.design)}."
 
 
+def describe_ratio(row: Mapping[str, Any]) -> str:
+    """A row of the ratios between markers."""
+    keeping, ratio = f"Keeping about {row['share']:.0%}", row["ratio"]
+    if 0 < ratio < math.inf:
+        return (
+            f"{keeping}, {row['other']} needs {factor(ratio)} times as many subjects as {row['marker']} "
+            f"(95% interval {factor(row['ratio_low'])} to {factor(row['ratio_high'])})."
+        )
+    without = "either marker" if math.isnan(ratio) else row["other"] if ratio else row["marker"]
+    return f"{keeping}, {row['marker']} and {row['other']} have no ratio: there is no size for {without}."
+
+
 def _size(row: Mapping[str, Any], name: str, trial: Trial) -> str:
     return f"{count(row[name])} {'per arm' if trial.allocation == 1 else 'controls'}"
 
@@ -83,6 +95,11 @@ def verdict(row: Mapping[str, Any], trial: Trial) -> str:
             sentences.append("No cut-off keeps the 30 subjects, with varied outcomes, that a choice needs.")
         elif declines:
             sentences.append(f"Corrected for the choice of cut-off, the reduction is {reduction}.")
+        if row["regresses"]:
+            sentences.append(
+                "Those who score best at baseline fall back by regression to the mean, which no treatment "
+                "slows, so no reduction among them counts as a gain."
+            )
         if declines:
             sentences.append(f"Enrolling everyone needs {_size(row, 'n_unenriched', trial)}.")
     if not declines:

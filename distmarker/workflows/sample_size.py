@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from distmarker.errors import UserError
 from distmarker.settings.trials import SampleSize, schedule
 from distmarker.trials.power import Plan, whole
 
@@ -34,6 +35,10 @@ def sample_size(settings: SampleSize) -> dict[str, Any]:
     `n_exact` the same unrounded; `n_treated` differs from it only under unequal allocation.
     """
     plan, effect = Plan.of(settings, settings.design), _effect(settings)
+    if effect * settings.slowing < 1e-9:
+        raise UserError(
+            "The change is too small, against its spread, for any trial to show. Check the units."
+        )
     size = settings.n_per_arm or plan.size(effect, settings.power)
     result = settings.model_dump(exclude_none=True, exclude={"solve"})
     if settings.design != "slope":

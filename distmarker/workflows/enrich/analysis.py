@@ -53,21 +53,31 @@ def _refuse_unfit(name: str, marker: np.ndarray, outcome: Outcome) -> None:
                 )
 
 
+def _impaired_end(marker: np.ndarray, outcome: Outcome) -> str | None:
+    """Where a marker is the outcome's own baseline, in any unit, the end at which subjects do worst."""
+    link = outcome.sign * correlation(marker, outcome.sample.start[outcome.sample.kept])
+    return "high" if link > 0.999 else "low" if link < -0.999 else None
+
+
 def _cautions(population: Population, outcome: Outcome, analysis: Analysis) -> Iterator[str]:
     sample, kept = outcome.sample, outcome.sample.kept
     for name, values in population.markers.items():
-        if abs(correlation(values[kept], sample.start[kept])) > 0.999:
+        if _impaired_end(values[kept], outcome):
             yield (
-                f"{name} is the baseline of the outcome {outcome.name}, so its curve is shaped by "
-                "regression to the mean. It holds only for a trial that uses that one measurement "
-                "both to screen and as baseline."
+                f"{name} is the baseline of the outcome {outcome.name}, so regression to the mean shapes its "
+                "curve: those who score worst seem to improve, and those who score best seem to decline."
             )
     if atypical := int(population.atypical[kept].sum()):
         yield (
             f"{atypical} of the {kept.sum()} subjects analysed for {outcome.name} have atypical scans, "
             "unlike those the marker was trained on. They are kept; check their scans."
         )
-    months = sample.months[kept].mean()
+    months = np.nanmean(sample.months[kept])
+    if analysis.design == "slope" and months > 2 * analysis.horizon:
+        yield (
+            f"The slopes of {outcome.name} come from {months:.0f} months of follow-up on average. If decline "
+            f"speeds up with time, a trial of {analysis.horizon:g} months will see less of it."
+        )
     if analysis.design in ("change", "ancova") and abs(months / analysis.horizon - 1) > 0.1:
         yield (
             f"The change in {outcome.name} spans {months:.1f} months on average, not {analysis.horizon:g}, "
@@ -96,9 +106,15 @@ def _describe_sample(effects: Effects, population: Population, outcome: Outcome)
 
 
 def _trace(effects: Effects, name: str, marker: np.ndarray, outcome: Outcome, counts: np.ndarray) -> Curve:
-    keep, source = next((value.lower() for value in given(effects.analysis.keep, name)), None), "given"
-    if keep is None:
-        keep, source = ("low", "default") if name.casefold() == "score" else (None, "learned")
+    impaired = _impaired_end(marker, outcome)
+    keep: str | None
+    if asked := given(effects.analysis.keep, name):
+        keep, source = asked[0].lower(), "given"
+    elif name.casefold() == "score":
+        keep, source = "low", "default"
+    else:
+        # Learning would pick the best scorers, whose fall back to their mean no treatment can slow.
+        keep, source = impaired, "impaired end" if impaired else "learned"
     measure = outcome.measure(outcome.sample, marker if effects.analysis.adjust_marker else None)
     curve = trace_curve(measure, marker, keep, counts)
     label = {"marker": name, "outcome": outcome.name}
@@ -111,6 +127,7 @@ def _trace(effects: Effects, name: str, marker: np.ndarray, outcome: Outcome, co
         | directions
         | {"direction_from": source, "worse_from": outcome.worse_from, "keep": curve.chosen["keep"]}
         | {"searched": found.best > 0, "change_uncertain": uncertain, "effect": found.effect}
+        | {"regresses": impaired not in (None, curve.side)}
         | {"ratio": found.ratio, "ratio_low": found.ratio_low}
         | {"ratio_high": math.inf if uncertain else found.ratio_high}
     )
