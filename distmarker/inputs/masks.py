@@ -5,7 +5,7 @@ import logging
 import numpy as np
 
 from distmarker.errors import UserError
-from distmarker.inputs.images import Image, on_grid, read_image
+from distmarker.inputs.images import Image, on_grid, read_header, read_image
 from distmarker.store.folder import Location
 from distmarker.store.grid import Grid
 
@@ -55,6 +55,10 @@ def read_atlas(path: Location, grid: Grid) -> np.ndarray:
         raise UserError(
             f"The atlas {path} must hold one whole number up to {2**24:,} per region. "
             "If it was resampled, do that again by nearest neighbour."
+        )
+    if not read_header(path).oriented:
+        log.warning(
+            "The atlas %s does not say clearly which side is left; it is read as nibabel reads it.", path
         )
     if not labels.any():
         raise UserError(f"The atlas {path} is empty.")

@@ -34,7 +34,9 @@ class Grid:
     def __str__(self) -> str:
         size = "×".join(f"{step:.4g}" for step in self.spacing)
         corner = ", ".join(f"{place:.5g}" for place in self.affine[:3, 3])
-        return f"{'×'.join(map(str, self.shape))} voxels of {size} mm from ({corner})"
+        angle = np.degrees(np.arccos(np.clip(self.affine.diagonal()[:3] / self.spacing, -1, 1))).max()
+        tilt = f", tilted by {angle:.3g}°" if angle > 0.001 else ""
+        return f"{'×'.join(map(str, self.shape))} voxels of {size} mm from ({corner}){tilt}"
 
     def _corners(self) -> np.ndarray:
         return np.array([[*corner, 1] for corner in product(*((0, size - 1) for size in self.shape))]).T

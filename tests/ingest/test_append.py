@@ -85,7 +85,7 @@ def test_an_append_that_disagrees_with_the_cohort_is_refused(study):
     shutil.copy(study.folder / "s0.nii.gz", study.folder / "moved.nii.gz")
     assert study.ingest(study.frame[:1].assign(t1="moved.nii.gz"), append=True).modalities["t1"].present.all()
     for frame, settings, message in [
-        (study.frame[:1].assign(t1="s3.nii.gz"), {}, "already holds another t1 scan"),
+        (study.frame[:1].assign(t1="s3.nii.gz"), {}, "already holds another scan"),
         (study.frame, {"smooth": 4}, "were not smoothed"),
         (study.frame, {"mask": study.mask}, "already fixes the voxels"),
         (study.frame, {"session": "group"}, "has no sessions"),

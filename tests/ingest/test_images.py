@@ -134,7 +134,7 @@ def test_input_past_a_limit_is_refused_before_memory_is_allocated(tmp_path, name
 
 def test_resampling_agrees_with_nilearn(study):
     path = study.save("a.nii", study.volume(0))
-    affine = np.array([[1.7, 0.1, 0, -10], [-0.1, 2.1, 0, -18], [0, 0, 3.1, -7.3], [0, 0, 0, 1]])
+    affine = np.array([[1.7, 0.1, 0, -10.013], [-0.1, 2.1, 0, -18.017], [0, 0, 3.1, -7.3], [0, 0, 0, 1]])
     for nearest, method in ((True, "nearest"), (False, "linear")):
         expected = nilearn_image.resample_img(path, affine, (11, 16, 7), method).get_fdata()
         found = on_grid(read_image(path), Grid((11, 16, 7), affine), nearest=nearest)

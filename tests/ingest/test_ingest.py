@@ -83,14 +83,24 @@ def test_a_digest_follows_the_scan_and_not_the_mask(study):
 
 
 def test_rounding_in_an_affine_is_accepted_and_another_grid_is_not(study):
-    study.write(5)
+    study.write(6)
     study.save("s1.nii.gz", study.volume(1), study.affine + np.r_[np.full((3, 4), 1e-4), np.zeros((1, 4))])
     assert study.ingest().modalities["t1"].present.all()
     study.save("s0.nii.gz", study.volume(0)[:-1])
     study.save("s3.nii.gz", study.volume(3), study.affine + np.eye(4, k=3) * 0.5)
-    with pytest.raises(UserError, match="2 scans cannot be used") as refusal:
+    study.save("s4.nii.gz", study.volume(4), study.affine + np.eye(4, k=1) * [0, 0.03, 0, 0])
+    with pytest.raises(UserError, match="3 scans cannot be used") as refusal:
         study.ingest(overwrite=True)
-    for part in ("s0.nii.gz", "11×14×10", "12×14×10", "s3.nii.gz", "(-10.5,", "(-11,", "--resample"):
+    for part in (
+        "s0.nii.gz",
+        "11×14×10",
+        "12×14×10",
+        "s3.nii.gz",
+        "(-10.5,",
+        "(-11,",
+        "tilted by 0.573°",
+        "--resample",
+    ):
         assert part in str(refusal.value)
 
 

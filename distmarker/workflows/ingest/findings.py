@@ -1,6 +1,5 @@
 """Tells the user what quality control found: as notices, a table and contact sheets."""
 
-import io
 import logging
 from collections.abc import Mapping
 
@@ -32,12 +31,12 @@ def finding_files(cohort: Cohort, previews: Mapping[str, Arrays]) -> dict[str, b
     files = {"quality.csv": csv_bytes(quality_table(cohort))}
     labels = [cohort.label(row) for row in range(len(cohort))]
     for name in {outlier["modality"] for outlier in cohort.outliers()}:
+        # Matplotlib loads only when there is something to draw.
+        from distmarker.report.figures import png_bytes
         from distmarker.report.qc_figures import contact_sheet
 
-        picture = io.BytesIO()
         figure = contact_sheet(cohort.modalities[name], previews[name]["thumbnails"], labels)
-        figure.savefig(picture, format="png")
-        files[_sheet(cohort, name)] = picture.getvalue()
+        files[_sheet(cohort, name)] = png_bytes(figure)
     return files
 
 
@@ -48,7 +47,7 @@ def _sheet(cohort: Cohort, name: str) -> str:
 def _announce_one(cohort: Cohort, name: str, modality: Modality) -> None:
     assert cohort.folder is not None and modality.quality is not None and modality.originals is not None
     quality = modality.quality
-    if absent := [cohort.label(row) for row in np.flatnonzero(~modality.present)]:
+    if absent := [cohort.label(row) for row in np.flatnonzero(~modality.present).tolist()]:
         log.info("%s: %d rows have no scan, and are kept: %s.", name, len(absent), listing(absent))
     if holed := int((quality["not_finite"] > 0).sum()):
         log.info(

@@ -49,7 +49,7 @@ def look(urls: dict[int, str]) -> tuple[dict[int, ScanFile], dict[int, str]]:
     return sound, {row: reason for row, reason in found.items() if isinstance(reason, str)}
 
 
-def commonest_grid(scans: list[ScanFile]) -> Grid:
+def commonest_grid(scans: list[ScanFile]) -> Grid | None:
     """The grid of most scans, so that an odd first scan does not put all the others in the wrong."""
     grids: list[Grid] = []
     votes: Counter[int] = Counter()
@@ -58,4 +58,4 @@ def commonest_grid(scans: list[ScanFile]) -> Grid:
         if number == len(grids):
             grids.append(scan.header.grid)
         votes[number] += 1
-    return grids[votes.most_common(1)[0][0]]
+    return grids[votes.most_common(1)[0][0]] if grids else None

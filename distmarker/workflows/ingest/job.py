@@ -2,6 +2,8 @@
 
 import logging
 import os
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,7 +11,7 @@ import numpy as np
 
 from distmarker.errors import UserError, listing
 from distmarker.inputs.image_files import ImageError
-from distmarker.inputs.images import read_header, read_image
+from distmarker.inputs.images import read_image
 from distmarker.inputs.masks import read_mask
 from distmarker.inputs.scan_list import ScanList, list_scans
 from distmarker.inputs.tables import read_table
@@ -66,43 +68,42 @@ def refusal(rows: ScanList, problems: Problems) -> str:
     return "\n".join([f"{count} cannot be used:", *lines, remedy])
 
 
-def _replaced(old: Modality, urls: dict[int, str]) -> dict[int, str]:
-    """The listed files that are not the scan stored in their row. Unchanged files are not read."""
+def _unread(urls: dict[int, str], old: Modality | None) -> dict[int, str]:
+    """The listed files of rows that have no scan yet. The others must be the scans that are stored."""
+    if old is None:
+        return urls
     assert old.stamps is not None
-    reasons = {}
-    for row, scan in look(urls)[0].items():
-        try:
+    stored = {row: urls[row] for row in np.flatnonzero(old.present).tolist() if row in urls}
+    changed = []
+    for row, scan in look(stored)[0].items():
+        with suppress(ImageError):  # The cohort no longer needs the file.
             if scan.stamp != old.stamps[row] and digest(read_image(scan.url).values) != old.digests[row]:
-                reasons[row] = scan.url
-        except ImageError:
-            continue  # The cohort needs the file no more.
-    return reasons
-
-
-def _space(
-    name: str, scans: list[ScanFile], given: list[templates.Template], reference: str | None
-) -> tuple[Grid | None, np.ndarray | None, Folder | None]:
-    """A modality's grid and mask, and the model or cohort that fixes them, if any."""
-    wanted = read_header(reference).grid if reference else None
-    for template in given:
-        for other, (grid, mask) in template.spaces.items():
-            if other.casefold() == name.casefold():
-                if wanted and not wanted.matches(grid):
-                    raise UserError(f"{reference} has {wanted}, but {template.origin} has {grid} for {name}.")
-                return grid, mask, template.origin
-    return wanted or (commonest_grid(scans) if scans else None), None, None
+                changed.append(scan.url)
+    if changed:
+        raise UserError(
+            f"The cohort already holds another scan for the subject and session of {listing(changed)}. "
+            "Give new scans their own session, or ingest the whole cohort again with --overwrite."
+        )
+    return {row: url for row, url in urls.items() if row not in stored}
 
 
 def _off_grid(scans: dict[int, ScanFile], grid: Grid, origin: Folder | None) -> dict[int, str]:
     whose = f"{origin} has" if origin else "the other scans have"
-    remedy = "Register it to that grid" + (
-        "" if origin else ", or if it is in the same space use --resample IMAGE"
-    )
+    remedy = "Register it to that grid" if origin else "If it is in the same space, use --resample IMAGE"
     return {
         row: f"{scan.url} is on another grid: it has {scan.header.grid}, but {whose} {grid}. {remedy}."
         for row, scan in scans.items()
         if not scan.header.grid.matches(grid)
     }
+
+
+def _warn_of_vague(scans: Iterable[ScanFile]) -> None:
+    if vague := [scan.url for scan in scans if not scan.header.oriented]:
+        log.warning(
+            "%d scans do not say clearly which side is left, and are read as nibabel reads them: %s.",
+            len(vague),
+            listing(vague, 3),
+        )
 
 
 def _list(source: Any, settings: IngestSettings, base: Cohort | None) -> ScanList:
@@ -127,48 +128,33 @@ def prepare(table: Any, out: Location, settings: IngestSettings) -> Job:
         spelling = {name.casefold(): name for template in given[::-1] for name in template.spaces}
         rows = replace(rows, files={spelling.get(n.casefold(), n): urls for n, urls in rows.files.items()})
     preparation = templates.preparation_of(settings, given)
+    stored = base.modalities if base else {}
     listed = [name for name, urls in rows.files.items() if any(urls)]
-    if empty := [
-        name for name in rows.files if name not in listed and not (base and name in base.modalities)
-    ]:
+    if empty := [name for name in rows.files if name not in listed and name not in stored]:
         raise UserError(f"No row of the table has a path for {listing(empty)}.")
     masks = templates.per_modality("--mask", settings.mask, listed)
     references = templates.per_modality("--resample", settings.resample, listed)
 
-    parts, problems = [], {}
-    for name, addresses in rows.files.items():
-        old = base.modalities.get(name) if base else None
-        urls = {row: url for row, url in enumerate(addresses) if url}
-        if old:
-            stored = {row: urls.pop(row) for row in np.flatnonzero(old.present).tolist() if row in urls}
-            if changed := _replaced(old, stored):
-                raise UserError(
-                    f"{out} already holds another {name} scan for the rows of {listing(changed.values())}. "
-                    "Give new scans their own session, or ingest the cohort again with --overwrite."
-                )
-        scans, faults = look(urls)
-        grid, mask, origin = _space(name, list(scans.values()), given, references.get(name))
-        resample = name in references or bool(origin and "resample" in preparation)
-        if grid and not resample:
-            faults |= _off_grid(scans, grid, origin)
-        problems |= {(row, name): reason for row, reason in faults.items()}
-        if grid is None:
-            continue
-        if name in masks:
-            asked = read_mask(masks[name], grid, settings.mask_threshold)
-            if (old or mask is not None) and not (mask is not None and np.array_equal(asked, mask)):
-                raise UserError(
-                    f"{origin} already fixes the voxels of {name}, differently. Leave out --mask."
-                )
-            mask = asked
-        scans = {row: scan for row, scan in scans.items() if row not in faults}
-        if vague := [scan.url for scan in scans.values() if not scan.header.oriented]:
-            log.warning(
-                "%d scans do not say clearly which side is left, and are read as nibabel reads them: %s.",
-                len(vague),
-                listing(vague, 3),
+    parts = []
+    problems: Problems = {}
+    for name, urls in rows.files.items():
+        scans, faults = look(_unread({row: url for row, url in enumerate(urls) if url}, stored.get(name)))
+        grid, mask, origin = templates.space_of(name, given, references.get(name))
+        if grid := grid or commonest_grid(list(scans.values())):
+            if name not in references and not (origin and "resample" in preparation):
+                faults |= _off_grid(scans, grid, origin)
+            if name in masks:
+                fixed, mask = mask, read_mask(masks[name], grid, settings.mask_threshold)
+                if (name in stored or fixed is not None) and (
+                    fixed is None or not np.array_equal(fixed, mask)
+                ):
+                    raise UserError(f"{origin} already fixes the voxels of {name}. Leave out --mask.")
+            scans = {row: scan for row, scan in scans.items() if row not in faults}
+            _warn_of_vague(scans.values())
+            parts.append(
+                Part(name, Recipe(grid, preparation.get("smooth", 0.0)), mask, scans, stored.get(name))
             )
-        parts.append(Part(name, Recipe(grid, preparation.get("smooth", 0.0)), mask, scans, old))
+        problems |= {(row, name): reason for row, reason in faults.items()}
     if len(parts) < len(rows.files):
         raise UserError(refusal(rows, problems))
     return Job(rows, parts, preparation, problems, base)

@@ -67,7 +67,7 @@ def _originals(samples: np.ndarray, digests: np.ndarray) -> np.ndarray:
     if samples.shape[1] < 64:  # With so few voxels, different scans can agree by chance.
         return first
     residuals = _standardised(samples[:, :_COMPARED])
-    varies = residuals.any(1)
+    varies = np.count_nonzero(residuals, axis=1) > 0
     residuals -= residuals.mean(0)
     squares = np.square(residuals).sum(1)
     # Copies correlate above 0.9999, and are thirty times closer than two typical scans.

@@ -2,7 +2,6 @@
 
 import logging
 import math
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -24,8 +23,8 @@ from distmarker.workflows.ingest.scan import read_scan
 
 log = logging.getLogger("distmarker")
 
-_QUICK = 2**29
-"""Voxels that take a few seconds to read."""
+_QUICK = 2**27
+"""Voxels that take about a second to read."""
 _ON_THREADS = 2**35
 """Inflating and copying release the GIL, so threads do as well as processes on all but the largest jobs."""
 
@@ -54,7 +53,7 @@ def _likely_voxels(part: Part) -> int:
             foreground |= read_scan(scan.url, part.recipe).values != 0
         except ImageError:
             continue
-    return max(1, np.count_nonzero(foreground))
+    return max(1, int(foreground.sum()))
 
 
 def plan_ingest(table: Any, out: Location, settings: IngestSettings) -> Plan:
@@ -128,14 +127,31 @@ def _assemble(job: Job, modalities: dict[str, Modality]) -> Cohort:
         if not modalities[name].present[row]
     ]
     subjects, sessions = np.array(rows.keys, object).T
-    cohort = Cohort(None, "", subjects, sessions, rows.table, modalities, job.preparation)
-    return replace(
-        cohort,
+    return Cohort(
+        None,
+        "",
+        subjects,
+        sessions,
+        rows.table,
+        modalities,
+        job.preparation,
         id_column=rows.id_column,
         session_column=rows.session_column,
         excluded=excluded,
         unmatched=rows.unmatched,
     )
+
+
+def _run(job: Job, output: Output, settings: IngestSettings, compute: Compute | Runner | None) -> None:
+    if job.problems and not settings.exclude_unreadable and _size(job) > _QUICK:
+        faults = refusal(job.rows, job.problems)
+        log.warning("%s\nReading the rest, to list every fault. Ctrl-C keeps the work done.", faults)
+    with open_runner(compute, small=_size(job) < _ON_THREADS) as runner:
+        written = _read(runner, job, output, settings.exclude_unreadable)
+    cohort = _assemble(job, {name: modality for name, (modality, _) in written.items()})
+    previews = {name: arrays for name, (_, arrays) in written.items()}
+    details = {"settings": settings.model_dump(mode="json")}
+    publish_cohort(output, cohort, previews, findings.finding_files(cohort, previews), details, job.base)
 
 
 def ingest(
@@ -155,22 +171,10 @@ def ingest(
     job = prepare(table, out, settings)
     with open_output(out, "cohort", job.fingerprint, overwrite=overwrite or settings.append) as output:
         # Another append, or the end of an interrupted one, may have landed since the cohort was opened.
-        current = job.base is None or read_record(out)["index"] == job.base.index
-        if current:
-            if job.problems and not settings.exclude_unreadable and _size(job) > _QUICK:
-                log.warning(
-                    "%s\nReading the rest, to list every fault. Ctrl-C keeps the work done.",
-                    refusal(job.rows, job.problems),
-                )
-            with open_runner(compute, small=_size(job) < _ON_THREADS) as runner:
-                written = _read(runner, job, output, settings.exclude_unreadable)
-            cohort = _assemble(job, {name: modality for name, (modality, _) in written.items()})
-            previews = {name: arrays for name, (_, arrays) in written.items()}
-            details = {"settings": settings.model_dump(mode="json")}
-            publish_cohort(
-                output, cohort, previews, findings.finding_files(cohort, previews), details, job.base
-            )
-    if not current:
+        outdated = job.base is not None and read_record(out)["index"] != job.base.index
+        if not outdated:
+            _run(job, output, settings, compute)
+    if outdated:
         return ingest(table, out, settings, compute=compute)
     cohort = Cohort.open(out)
     findings.announce(cohort)

@@ -116,8 +116,8 @@ def level_and_missing(values: np.ndarray) -> tuple[float, float]:
     total, count = 0.0, 0
     for start in range(0, len(values), _PIECE):
         piece = values[start : start + _PIECE]
-        total += float(np.abs(piece).sum())
-        count += np.count_nonzero(piece != 0)
+        total += float(np.abs(piece).sum(dtype=np.float64))
+        count += int(np.count_nonzero(piece != 0))
     return total / max(count, 1), 1 - count / len(values)
 
 

@@ -77,7 +77,7 @@ def _store(url: str, block: Block, buffer: np.ndarray, out: np.ndarray) -> dict[
     not_finite = 0
     if scan.not_finite is not None:
         bad = _gather(scan.not_finite, block)
-        not_finite, missing = np.count_nonzero(bad), np.count_nonzero(bad | (out == 0)) / len(out)
+        not_finite, missing = int(np.count_nonzero(bad)), np.count_nonzero(bad | (out == 0)) / len(out)
     return {
         "digests": scan.digest,
         "level": level,

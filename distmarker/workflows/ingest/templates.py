@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from distmarker.errors import UserError, listing, unknown
+from distmarker.inputs.images import read_header
 from distmarker.settings.ingest import IngestSettings
 from distmarker.store.cohort import Cohort
 from distmarker.store.folder import Folder
@@ -49,6 +50,20 @@ def read_template(path: str, modalities: Sequence[str]) -> Template:
             f"Name the scans alike, as in --image {next(iter(template.spaces))}=COLUMN."
         )
     return template
+
+
+def space_of(
+    name: str, templates: Sequence[Template], reference: str | None
+) -> tuple[Grid | None, np.ndarray | None, Folder | None]:
+    """A modality's grid and mask, as far as they are laid down, and the model or cohort that does so."""
+    wanted = read_header(reference).grid if reference else None
+    for template in templates:
+        if name in template.spaces:
+            grid, mask = template.spaces[name]
+            if wanted and not wanted.matches(grid):
+                raise UserError(f"{reference} has {wanted}, but {template.origin} has {grid} for {name}.")
+            return grid, mask, template.origin
+    return wanted, None, None
 
 
 def _in_words(preparation: dict[str, Any]) -> str:
