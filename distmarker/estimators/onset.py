@@ -1,0 +1,175 @@
+"""The kernel search as a scikit-learn regressor."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils import Tags, check_consistent_length
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from distmarker.errors import UserError, listing, unknown
+from distmarker.onset.data import Data, check_size
+from distmarker.settings.compute import Compute
+from distmarker.settings.onset import KernelSearchSettings
+from distmarker.store.folder import Location
+from distmarker.store.onset import StoredOnset
+from distmarker.workflows.onset.arrays import FEWEST_ROWS, learn_onset, save_onset
+
+_DEFAULT = KernelSearchSettings()
+
+
+def _tabular(x: Any) -> Any:
+    """An xarray Dataset, or a DataArray with named columns, as a DataFrame."""
+    return x.to_pandas() if type(x).__module__.startswith("xarray.") and len(x.dims) <= 2 else x
+
+
+class KernelSearchRegressor(RegressorMixin, BaseEstimator):
+    """Gaussian-process regression whose kernel is found by search: the model that `onset fit` saves.
+
+    X is (rows, columns), with NaN where missing: NumPy, pandas, Dask or xarray. Columns without names are
+    called x0, x1 and so on. Candidates are fitted on the active Dask client, or else on threads.
+
+    Args:
+        kernel: A kernel to fit instead of searching, such as "LIN + SE(x0) * PER(x1)".
+        adjust: Names or positions of the columns of X that are confounders, not features.
+        preset: "default" or "paper".
+        random_state: The seed.
+        options: Any other field of `KernelSearchSettings`, by name.
+        compute: Workers to start or a scheduler to use.
+
+    Attributes:
+        kernel_: The fitted kernel, as text.
+        selected_features_: The names of the features that passed selection.
+        model_: The fitted `OnsetModel`.
+    """
+
+    def __init__(
+        self,
+        kernel: str | None = _DEFAULT.kernel,
+        *,
+        adjust: Sequence[str | int] = (),
+        preset: str = _DEFAULT.preset,
+        random_state: int = _DEFAULT.seed,
+        options: dict[str, Any] | None = None,
+        compute: Compute | None = None,
+    ) -> None:
+        self.kernel = kernel
+        self.adjust = adjust
+        self.preset = preset
+        self.random_state = random_state
+        self.options = options
+        self.compute = compute
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _names(self) -> list[str]:
+        return list(getattr(self, "feature_names_in_", [f"x{j}" for j in range(self.n_features_in_)]))
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Select features, search and refit. Rows with equal `groups` are one subject or family."""
+        X = _tabular(X)
+        if len(getattr(X, "shape", ())) == 2:
+            check_size(*X.shape)  # Before a lazy array is computed.
+        x, y = validate_data(
+            self,
+            X,
+            y,
+            dtype=float,
+            y_numeric=True,
+            ensure_all_finite="allow-nan",
+            ensure_min_samples=FEWEST_ROWS,
+        )
+        group_of = np.arange(len(y)) if groups is None else pd.factorize(np.asarray(groups))[0]
+        check_consistent_length(y, group_of)
+        if (group_of < 0).any():
+            raise UserError("`groups` has missing values. Give every row its subject or family.")
+        names, adjust = self._names(), [self.adjust] if isinstance(self.adjust, str | int) else self.adjust
+        self._confounders = list(dict.fromkeys(c if isinstance(c, str) else names[c] for c in adjust))
+        for column in set(self._confounders) - set(names):
+            raise unknown("column", column, names, "X")
+        features = tuple(name for name in names if name not in self._confounders)
+        data = Data(
+            self._take(x, features), self._take(x, self._confounders), y.astype(float), group_of, features
+        )
+        given = {"kernel": self.kernel, "preset": self.preset, "seed": self.random_state or 0}
+        self._settings = KernelSearchSettings(**given, **(self.options or {})).resolved()
+        self.model_ = learn_onset(data, self._settings, compute=self.compute).model
+        return self
+
+    def _take(self, x: np.ndarray, columns: Sequence[str]) -> np.ndarray:
+        place = {name: j for j, name in enumerate(self._names())}
+        return x.take([place[name] for name in columns], 1)
+
+    @property
+    def kernel_(self) -> str:
+        """The fitted kernel, as text."""
+        return self.model_.kernel
+
+    @property
+    def selected_features_(self) -> list[str]:
+        """The names of the features that passed selection."""
+        return list(self.model_.data.names)
+
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """The prediction for each row, and with `return_std` the SD of an observation around it.
+
+        Named columns may come in any order, and among others.
+        """
+        check_is_fitted(self, "model_")
+        X = _tabular(X)
+        if isinstance(X, pd.DataFrame) and hasattr(self, "feature_names_in_"):
+            if lacking := [name for name in self._names() if name not in X.columns]:
+                raise UserError(f"X lacks {listing(map(repr, lacking))}, which the model was fitted with.")
+            X = X[self._names()]
+        x = validate_data(self, X, reset=False, dtype=float, ensure_all_finite="allow-nan")
+        mean, sd = self.model_.predict(
+            self._take(x, self.model_.data.names), self._take(x, self._confounders)
+        )
+        return (mean, sd) if return_std else mean
+
+    def save(self, path: Location, *, overwrite: bool = False) -> None:
+        """Write the model as a folder of arrays and JSON, which `onset predict` reads too."""
+        check_is_fitted(self, "model_")
+        details = {
+            "settings": self._settings.model_dump(mode="json"),
+            "columns": self._names(),
+            "named_columns": hasattr(self, "feature_names_in_"),
+        }
+        save_onset(self.model_, path, details, self._confounders, overwrite=overwrite)
+
+    @classmethod
+    def load(cls, path: Location) -> Self:
+        """Read a model that `save` or `onset fit` wrote."""
+        stored = StoredOnset.open(path)
+        record, model = stored.record, stored.model()
+        if text := [name for name, levels in record["confounders"].items() if levels is not None]:
+            raise UserError(
+                f"{path} adjusts for the text in {listing(text)}. Use predict_onset, which reads tables."
+            )
+        settings = {
+            name: record["settings"][name]
+            for name in KernelSearchSettings.model_fields
+            if name in record["settings"]
+        }
+        options = {
+            name: value for name, value in settings.items() if name not in ("kernel", "preset", "seed")
+        }
+        confounders = list(record["confounders"])
+        self = cls(
+            settings["kernel"],
+            adjust=confounders,
+            preset=settings["preset"],
+            random_state=settings["seed"],
+            options=options,
+        )
+        self.model_, self._confounders, self._settings = model, confounders, KernelSearchSettings(**settings)
+        columns = record.get("columns", [*model.data.names, *confounders])
+        self.n_features_in_ = len(columns)
+        if record.get("named_columns", True):
+            self.feature_names_in_ = np.array(columns, object)
+        return self

@@ -1,0 +1,73 @@
+"""What a model has learned, as tables: how much each feature matters, and each additive component."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from distmarker.onset.expression import Expression
+from distmarker.onset.model import OnsetModel
+from distmarker.onset.notation import write
+
+_GRID = 50
+
+
+def _shifts(mean: Callable[[np.ndarray], np.ndarray], x: np.ndarray, used: list[int]) -> np.ndarray:
+    """For each feature, the root mean square change in `mean` when that feature is shuffled, over √2."""
+    before, order, shifts = mean(x), np.random.default_rng(0).permutation(len(x)), np.zeros(x.shape[1])
+    for feature in used:
+        shuffled = x.copy()
+        shuffled[:, feature] = x[order, feature]
+        shifts[feature] = np.sqrt(np.mean((mean(shuffled) - before) ** 2) / 2)
+    return shifts
+
+
+def relevances(model: OnsetModel) -> list[dict[str, Any]]:
+    """Each selected feature's effect in the target's units, and its share, largest first.
+
+    For a linear effect this is the slope times the feature's SD. Unlike a length scale, it means the
+    same in every kernel.
+    """
+    shifts = _shifts(model.posterior.mean, model.background(256).x, model.expression.features)
+    total, scale = np.square(shifts).sum() or 1.0, float(model.preparation.target_scale)
+    return [
+        {
+            "feature": model.data.names[j],
+            "relevance": float(shifts[j] * scale),
+            "share": float(shifts[j] ** 2 / total),
+        }
+        for j in np.argsort(-shifts, kind="stable")
+    ]
+
+
+def components(model: OnsetModel) -> list[dict[str, Any]]:
+    """Each term along its most relevant feature, centred and in the table's units.
+
+    `effect` averages over the term's other features; `low` and `high` span the middle 80% of them.
+    """
+    rows, x, preparation = [], model.background(256).x, model.preparation
+    for number, term in enumerate(model.expression.terms):
+        mean = partial(model.posterior.mean, term=number)
+        shifts = _shifts(mean, x, term.features)
+        feature = max(term.features, key=lambda j: shifts[j])
+        grid = np.linspace(
+            *np.quantile(x[:, feature], [0.01, 0.99]), _GRID * (4 if len(term.features) == 1 else 1)
+        )
+        others = x[:: len(x) if len(term.features) == 1 else 1 + len(x) // 48]
+        points = np.repeat(others[None], len(grid), 0)
+        points[:, :, feature] = grid[:, None]
+        curves = (
+            mean(points.reshape(-1, x.shape[1])).reshape(len(grid), -1) - mean(x).mean()
+        ) * preparation.target_scale
+        values = preparation.slopes[0, feature] + grid * np.nan_to_num(preparation.scale[feature], posinf=0)
+        labels = {
+            "component": number + 1,
+            "kernel": write(Expression((term,)), model.data.names),
+            "feature": model.data.names[feature],
+        }
+        columns = np.column_stack([values, curves.mean(1), *np.quantile(curves, [0.1, 0.9], axis=1)]).tolist()
+        rows += [
+            labels | dict(zip(("value", "effect", "low", "high"), point, strict=True)) for point in columns
+        ]
+    return rows

@@ -1,0 +1,76 @@
+"""A Gaussian process conditioned on a sample, in standardised units."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+
+from distmarker.onset.covariance import Buffers, Covariance
+from distmarker.onset.expression import Expression
+from distmarker.onset.kernel import ExpressionKernel
+from distmarker.onset.likelihood import CONSTANT, Factor, noise_variance
+from distmarker.onset.sample import Sample
+
+TILE = 2**18
+"""Elements of a covariance that are built at once, so that memory does not grow with the expression."""
+
+
+def _tiles(
+    expression: Expression, left: np.ndarray, right: np.ndarray, constant: float
+) -> Iterator[tuple[slice, torch.Tensor]]:
+    buffers, height = Buffers(), max(1, TILE // len(right))
+    for start in range(0, len(left), height):
+        buffers.release()
+        rows = slice(start, start + height)
+        yield rows, Covariance(expression, left[rows], right, constant, buffers).matrix
+
+
+class Posterior:
+    """Exact inference on all of the sample's rows."""
+
+    def __init__(self, expression: Expression, sample: Sample) -> None:
+        self.expression, self.sample = expression, sample
+        matrix = torch.empty(len(sample), len(sample), dtype=torch.float64)
+        for rows, tile in _tiles(expression, sample.x, sample.x, CONSTANT):
+            matrix[rows] = tile
+        factor = Factor(matrix, noise_variance(expression), sample.y)
+        self.log_likelihood = factor.log_likelihood
+        self._coefficients, self._lower = factor.coefficients(), factor.lower
+
+    def mean(self, x: np.ndarray, term: int | None = None) -> np.ndarray:
+        """The expected target at rows x (rows, features), or the share of it that one term gives."""
+        expression = self.expression if term is None else Expression((self.expression.terms[term],))
+        mean = np.empty(len(x))
+        for rows, tile in _tiles(expression, x, self.sample.x, CONSTANT if term is None else 0.0):
+            mean[rows] = torch.mv(tile, self._coefficients).numpy()
+        return mean
+
+    @torch.no_grad()
+    def variance(self, x: np.ndarray) -> np.ndarray:
+        """The variance of a new observation at each row, noise included."""
+        variance, kernel = np.empty(len(x)), ExpressionKernel(self.expression)
+        training = torch.tensor(self.sample.x)
+        for start in range(0, len(x), 256):
+            part = torch.tensor(x[start : start + 256])
+            cross = kernel.forward(part, training) + CONSTANT
+            explained = torch.linalg.solve_triangular(self._lower, cross.T, upper=False).square_().sum(0)
+            own = kernel.forward(part, part, diag=True) + CONSTANT
+            variance[start : start + 256] = (own - explained).clamp_(min=0).numpy()
+        return variance + noise_variance(self.expression)
+
+    def left_out(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's error and predicted variance when its subject or family is left out.
+
+        The parameters stay as they are, so one inverse gives every fold (Rasmussen and Williams, 5.4.2).
+        """
+        inverse, coefficients = torch.cholesky_inverse(self._lower).numpy(), self._coefficients.numpy()
+        variances = 1 / inverse.diagonal()
+        errors = coefficients * variances
+        order = np.argsort(self.sample.groups, kind="stable")
+        _, starts, sizes = np.unique(self.sample.groups[order], return_index=True, return_counts=True)
+        for size in np.unique(sizes[sizes > 1]):
+            rows = order[starts[sizes == size, None] + np.arange(size)]
+            covariances = np.linalg.inv(inverse[rows[:, :, None], rows[:, None, :]])
+            errors[rows] = np.einsum("gij,gj->gi", covariances, coefficients[rows])
+            variances[rows] = np.einsum("gii->gi", covariances)
+        return errors, variances

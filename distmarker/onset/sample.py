@@ -1,0 +1,65 @@
+"""The rows that a kernel is fitted to, and the ways to divide them without dividing a subject."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+def deal(groups: np.ndarray, parts: int, rng: np.random.Generator) -> np.ndarray:
+    """Give each row a part (0 to `parts` − 1) at random, with groups whole and parts near equal in size."""
+    _, group_of, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    order = rng.permutation(len(sizes))
+    part_of, filled = np.empty(len(sizes), int), np.zeros(parts, int)
+    for group in order[np.argsort(-sizes[order], kind="stable")]:
+        part_of[group] = filled.argmin()
+        filled[part_of[group]] += sizes[group]
+    return rng.permutation(parts)[part_of[group_of]]
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Prepared features (rows, features), the standardised target, and each row's subject or family."""
+
+    x: np.ndarray
+    y: np.ndarray
+    groups: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @property
+    def units(self) -> int:
+        """The number of independent subjects or families."""
+        return len(np.unique(self.groups))
+
+    def take(self, rows: np.ndarray) -> "Sample":
+        """Some of the rows."""
+        return Sample(self.x[rows], self.y[rows], self.groups[rows])
+
+    def at_most(self, rows: int, rng: np.random.Generator) -> "Sample":
+        """A random subset that holds as many different subjects as it can."""
+        if len(self) <= rows:
+            return self
+        order = rng.permutation(len(self))
+        return self.take(np.sort(order[np.argsort(_repeat_number(self.groups[order]), kind="stable")[:rows]]))
+
+    def blocks(self, most: int) -> list["Sample"]:
+        """Blocks of at most `most` rows, none with two rows of one subject; usually the sample itself.
+
+        Parameters maximise the sum of the blocks' likelihoods. On a subject's visits taken together, the
+        best kernel would be one that recognises the subject, which is of no use on anyone new.
+        """
+        if len(self) <= most and self.units == len(self):
+            return [self]
+        order = np.random.default_rng(0).permutation(len(self))
+        repeat = _repeat_number(self.groups[order])
+        layers = [order[repeat == number] for number in range(repeat.max() + 1)]
+        return [self.take(rows) for layer in layers for rows in np.array_split(layer, -(-len(layer) // most))]
+
+
+def _repeat_number(groups: np.ndarray) -> np.ndarray:
+    """How many earlier rows have the same group."""
+    order = np.argsort(groups, kind="stable")
+    number = np.empty(len(groups), int)
+    number[order] = np.arange(len(groups)) - np.searchsorted(groups[order], groups[order])
+    return number

@@ -1,0 +1,59 @@
+"""Feature selection: an elastic net, and tests that win back what a linear model cannot see."""
+
+import numpy as np
+from scipy.special import chdtri, ndtri
+from sklearn.linear_model import ElasticNetCV
+
+from distmarker.onset.periods import MOST_CYCLES, strongest_frequency
+from distmarker.onset.sample import Sample, deal
+
+_WAVES = 6
+_FALSE_ALARMS = 0.1
+"""How many useless features each test lets through, on average."""
+
+
+def _waves(column: np.ndarray) -> np.ndarray:
+    """An orthonormal basis (rows, up to 6) of smooth centred functions of a feature's rank."""
+    _, value_of, counts = np.unique(column, return_inverse=True, return_counts=True)
+    rank = (np.cumsum(counts) - counts / 2)[value_of] / len(column)
+    waves = np.cos(np.pi * rank[:, None] * np.arange(1, min(_WAVES, len(counts) - 1) + 1))
+    return np.linalg.qr(waves - waves.mean(0))[0]
+
+
+def _curved(bases: list[np.ndarray], signal: np.ndarray) -> np.ndarray:
+    """Which features' bases explain more of the signal than chance would."""
+    explained = np.array([np.square(signal @ basis).sum() for basis in bases])
+    return explained > signal.var() * chdtri([basis.shape[1] for basis in bases], _FALSE_ALARMS / len(bases))
+
+
+def _periodic(x: np.ndarray, errors: np.ndarray) -> np.ndarray:
+    powers = np.array([(strongest_frequency(column, errors) or (0.0,))[0] for column in x.T])
+    return powers > len(x) * errors.var() * np.log(2 * MOST_CYCLES * x.shape[1] / _FALSE_ALARMS)
+
+
+def _interacting(x: np.ndarray, errors: np.ndarray) -> np.ndarray:
+    """Which features, times another, follow the errors."""
+    weighted = x * errors[:, None]
+    limit = ndtri(_FALSE_ALARMS / x.shape[1] ** 2 / 2) ** 2
+    return ((weighted.T @ x) ** 2 > limit * ((weighted**2).T @ x**2)).any(0)
+
+
+def select(sample: Sample, rng: np.random.Generator) -> np.ndarray:
+    """Which features to keep, (features,) of bool. None of them may be constant."""
+    x, folds = sample.x, deal(sample.groups, min(5, sample.units), rng)
+    splits = [(np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)) for fold in np.unique(folds)]
+    # Mostly ridge, because regional volumes are correlated and a lasso keeps one of each cluster.
+    net = ElasticNetCV(l1_ratio=0.3, alphas=np.geomspace(3, 0.003, 25), cv=splits, tol=1e-3, max_iter=5000)
+    net.fit(x, sample.y)
+    kept, errors = net.coef_ != 0, sample.y - net.predict(x)
+    bases, curved = [_waves(column) for column in x.T], np.zeros(x.shape[1], bool)
+    for _ in range(3):  # A strong curve hides weaker ones until it is taken out.
+        # A feature that only scales another's effect shows in the size of the errors.
+        found = _curved(bases, errors) | _curved(bases, np.abs(errors)) | _periodic(x, errors)
+        found = (found | _interacting(x, errors)) & ~curved
+        if not found.any():
+            break
+        curved |= found
+        for feature in np.flatnonzero(found):
+            errors = errors - bases[feature] @ (errors @ bases[feature])
+    return kept | curved

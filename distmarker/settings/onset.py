@@ -1,0 +1,94 @@
+"""Settings of the years-to-onset model."""
+
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from distmarker.settings.base import Seed, Settings
+
+_PRESETS: dict[str, dict[str, Any]] = {
+    "default": {"bases": "all", "selection": "cv", "stop": "relative", "bic_weight": 0.5},
+    "paper": {"bases": "ard", "selection": "split", "stop": "paper", "bic_weight": 0.5},
+}
+
+
+class KernelSearchSettings(Settings):
+    """How a kernel is chosen and fitted. Those left as None come from the preset."""
+
+    preset: Literal["default", "paper"] = Field(
+        "default",
+        description="'paper' gives the 70/10/20 split, ARD base kernels and the paper's stopping rule.",
+    )
+    kernel: str | None = Field(
+        None, description="Fit this kernel and skip the search, such as 'LIN + SE(age) * PER(month)'."
+    )
+    bases: Literal["all", "ard"] | None = Field(
+        None, description="Base kernels to try: on one feature, on several and on all, or only ARD on all."
+    )
+    selection: Literal["cv", "split"] | None = Field(
+        None, description="Score candidates by leaving out each subject in turn, or on one held-out split."
+    )
+    stop: Literal["relative", "paper"] | None = Field(
+        None,
+        description="Stop when two layers cut the error by under 1%, or when the energy changes by at most "
+        "0.01 or reaches 0.9.",
+    )
+    bic_weight: float | None = Field(
+        None, ge=0, le=1, description="Weight of BIC in the energy; explained variance has the rest."
+    )
+    restarts: int = Field(
+        2, ge=0, le=100, description="Refits of the chosen kernel from bootstrap resamples."
+    )
+    max_layers: int = Field(8, ge=1, description="The most layers of a search.")
+    search_rows: int = Field(
+        512, ge=50, description="Rows that the search sees. The chosen kernel is refitted on all of them."
+    )
+    time_budget: float | None = Field(
+        None,
+        gt=0,
+        description="Seconds after which no new layer starts. The result then depends on the machine.",
+    )
+    select_features: Literal["auto", "always", "never"] = Field(
+        "auto", description="When to select features by elastic net; 'auto' does so above 10 features."
+    )
+    seed: Seed = 0
+
+    def resolved(self) -> Self:
+        """The settings with the preset's values filled in."""
+        preset = _PRESETS[self.preset]
+        return self.model_copy(update={key: preset[key] for key in preset if getattr(self, key) is None})
+
+
+class OnsetSettings(KernelSearchSettings):
+    """The columns of the table, and how the model is assessed."""
+
+    target: str = Field(description="Column to predict, such as years to onset.")
+    id: str | None = Field(
+        None, description="Column of subject IDs. A subject is never on both sides of a split."
+    )
+    family: str | None = Field(None, description="Column of family IDs. Nor is a family.")
+    feature: tuple[str, ...] = Field((), description="A feature column. Default: every other numeric column.")
+    exclude: tuple[str, ...] = Field((), description="A numeric column that is not to be a feature.")
+    adjust: tuple[str, ...] = Field(
+        (), description="A confounder to regress out of the features, such as age or intracranial volume."
+    )
+    where: tuple[str, ...] = Field((), description="Use only the rows where COLUMN=VALUE.")
+    missing: tuple[str, ...] = Field((), description="A column's codes for missing values, as in MMSE=-4,-1.")
+    folds: int = Field(
+        5, ge=2, le=20, description="Held-out folds, each with its own preparation and search."
+    )
+    independent_rows: bool = Field(
+        False,
+        description="State that each row is another person, although a column looks like a repeated ID.",
+    )
+    allow_exact: bool = Field(
+        False, description="Keep features that give the target away, as in simulated data without noise."
+    )
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.independent_rows and (self.id or self.family):
+            raise ValueError("--independent-rows contradicts --id and --family; give one or the other.")
+        if bad := [text for text in self.where if "=" not in text]:
+            raise ValueError(f"--where takes COLUMN=VALUE, not {bad[0]!r}.")
+        return self

@@ -1,0 +1,147 @@
+"""Turns the user's table into training data, or says why it cannot be used."""
+
+import logging
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from distmarker.errors import UserError, listing
+from distmarker.inputs.tables import Table, parse_missing
+from distmarker.onset.data import Data, check_size
+from distmarker.onset.leaks import giveaways
+from distmarker.onset.notation import named_features
+from distmarker.onset.preparation import Preparation
+from distmarker.settings.onset import OnsetSettings
+from distmarker.workflows.onset.columns import find_levels, read_confounders, read_features
+from distmarker.workflows.onset.subjects import find_subjects, named_like_id
+
+log = logging.getLogger("distmarker")
+
+FEWEST_SUBJECTS = 20
+
+
+@dataclass(frozen=True)
+class Training:
+    """The rows that have a target. `rows` are their positions in the table, and `facts` go in the record."""
+
+    data: Data
+    rows: np.ndarray
+    ids: np.ndarray | None
+    facts: dict[str, Any]
+
+
+def _wanted_rows(table: Table, where: tuple[str, ...]) -> np.ndarray:
+    """Values of one column are alternatives; different columns must all match."""
+    by_column: dict[str, Any] = defaultdict(bool)
+    for column, _, value in (text.partition("=") for text in where):
+        by_column[table.find(column.strip())] |= table.matches(column.strip(), value)
+    return np.all([np.ones(len(table), bool), *by_column.values()], axis=0)
+
+
+def _feature_names(table: Table, settings: OnsetSettings, taken: set[str], adjust: list[str]) -> list[str]:
+    """In the table's order, whatever the order of the options."""
+    excluded = {table.find(name) for name in settings.exclude}
+    if not settings.feature:
+        others = [c for c in table.columns if c not in {*taken, *adjust, *excluded} and not named_like_id(c)]
+        return [column for column in others if table.is_numeric(column)]
+    named = {table.find(name) for name in settings.feature} - excluded
+    if clash := named & taken:
+        raise UserError(
+            f"{listing(map(repr, sorted(clash)))} is the target or an ID, and cannot be a feature too."
+        )
+    if clash := named & set(adjust):
+        raise UserError(
+            f"{listing(map(repr, sorted(clash)))} is both a feature and a confounder, and nothing is left of "
+            "a column once it is adjusted for itself. Give it to --feature or to --adjust."
+        )
+    return [column for column in table.columns if column in named]
+
+
+def _refuse_giveaways(data: Data, sources: list[str], target: str) -> None:
+    names = [*data.names, *sources]
+    found = giveaways(np.hstack([data.x, data.confounders]), data.y)
+    if found:
+        culprits = list(dict.fromkeys(repr(names[column]) for column in found))
+        how = (
+            f"a linear combination of {listing(culprits)}"
+            if len(culprits) > 1
+            else f"{culprits[0]}, rescaled"
+        )
+        raise UserError(
+            f"The target {target!r} is {how}, so the model would be given the answer. Leave out whichever is "
+            "not known before onset, with --exclude or by naming each --feature. If the relation is real, "
+            "pass --allow-exact."
+        )
+
+
+def read_training(table: Table, settings: OnsetSettings) -> Training:
+    """Check the table, and list what is used and what is left out."""
+    codes, target = parse_missing(settings.missing), table.find(settings.target)
+    for column in codes.by_column:
+        table.find(column)
+    wanted = np.flatnonzero(_wanted_rows(table, settings.where))
+    y = table.take(wanted).numbers(target, codes)
+    rows, y = wanted[~np.isnan(y)], y[~np.isnan(y)]
+    check_size(len(rows))
+    if not len(rows):
+        raise UserError(f"Too few rows: {table.name} has none with a value of {target!r}.")
+    table = table.take(rows)
+    subjects = find_subjects(table, settings)
+    adjust = list(dict.fromkeys(table.find(name) for name in settings.adjust))
+    if target in adjust:
+        raise UserError(f"{target!r} is the target, and cannot be a confounder too.")
+    names = _feature_names(table, settings, {target, *subjects.tied_by}, adjust)
+    check_size(len(rows), len(names))
+    x, levels = read_features(table, names, codes), find_levels(table, adjust)
+    data = Data(x, np.empty((len(y), 0)), y, subjects.groups, tuple(names))
+    data.check(repr(target), FEWEST_SUBJECTS)
+    confounders, sources = read_confounders(table, levels, codes)
+    data = Data(x, confounders, y, subjects.groups, tuple(names))
+    # Only whether a column is usable is decided on all rows, and without looking at the target.
+    usable = np.isfinite(Preparation.learn(data).scale) & (np.isnan(x).mean(0) <= 0.5)
+    unusable = [name for name, fine in zip(names, usable, strict=True) if not fine]
+    data = data.keep(np.flatnonzero(usable).tolist())
+    if not data.names:
+        found = f"only {listing(unusable)}, which are constant or mostly missing" if unusable else "none"
+        raise UserError(f"A model needs numeric feature columns, and {table.name} has {found}.")
+    if not settings.allow_exact:
+        _refuse_giveaways(data, sources, target)
+    if settings.kernel:
+        named_features(settings.kernel, data.names)
+    gaps = zip(
+        [*data.names, *sources], np.isnan(np.hstack([data.x, confounders])).sum(0).tolist(), strict=True
+    )
+    facts = {
+        "target": target,
+        "id": subjects.id,
+        "grouped_by": subjects.tied_by,
+        "rows": len(rows),
+        "subjects": int(subjects.groups.max()) + 1,
+        "rows_without_target": len(wanted) - len(rows),
+        "features": list(data.names),
+        "unusable_features": unusable,
+        "confounders": levels,
+        "missing_values": {name: count for name, count in gaps if count},
+    }
+    _announce(facts)
+    return Training(data, rows, table.text(subjects.id) if subjects.id else None, facts)
+
+
+def _announce(facts: dict[str, Any]) -> None:
+    log.info("Features (%d): %s.", len(facts["features"]), listing(facts["features"], 200))
+    if facts["unusable_features"]:
+        log.warning(
+            "Left out as constant or more than half missing: %s.", listing(facts["unusable_features"], 50)
+        )
+    if facts["rows_without_target"]:
+        log.warning(
+            "%d rows have no %s, and are left out. If they have not converted yet, they are censored, and a "
+            "model of the rest predicts onset too early.",
+            facts["rows_without_target"],
+            facts["target"],
+        )
+    if facts["missing_values"]:
+        counts = listing((f"{name} {count}" for name, count in facts["missing_values"].items()), 50)
+        log.warning("Missing values, filled with what the training rows lead one to expect: %s.", counts)
