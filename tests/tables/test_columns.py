@@ -87,7 +87,7 @@ def test_the_decimal_mark_comes_from_evidence_that_a_subset_keeps(cells, beside,
 )
 def test_a_number_with_two_readings_is_refused(cells, beside, cause):
     with pytest.raises(UserError, match=cause):
-        table(x=cells, other=["", beside]).numbers("x")
+        table(x=cells, other=beside).numbers("x")
 
 
 def test_semicolons_put_a_lone_point_in_doubt(read):
