@@ -1,5 +1,6 @@
 """A folder on any fsspec file system, whose files appear whole or not at all."""
 
+import glob
 import hashlib
 import io
 import json
@@ -37,9 +38,14 @@ def locate(path: Location) -> str:
 def file_system(url: str) -> tuple[fsspec.AbstractFileSystem, str]:
     """Return a URL's file system and its path there. Listings are not cached: others write too."""
     try:
-        return fsspec.url_to_fs(url, use_listings_cache=False)
+        fs, path = fsspec.url_to_fs(url, use_listings_cache=False)
     except (ImportError, ValueError) as error:
         raise UserError(f"Cannot open {url}: {error}. For s3://, install distmarker's s3 extra.") from error
+    if url.startswith(("s3://", "s3a://")):
+        from distmarker.store.bucket import guard
+
+        guard(fs)
+    return fs, path
 
 
 def fingerprint(*parts: object) -> str:
@@ -142,7 +148,12 @@ class Folder:
         """Remove an entry, or the folder itself, with all below it."""
         fs, path = file_system(self.address(name))
         with suppress(FileNotFoundError):
-            fs.rm(path, recursive=True)
+            if self.is_local or not glob.has_magic(path):
+                fs.rm(path, recursive=True)
+                return
+            # A remote `rm` takes a name such as run[1] for a pattern, and would remove run1 instead.
+            for file in fs.find(path):
+                fs.rm_file(file)
 
     def read_json(self, name: str) -> Any:
         """Parse a JSON file."""
