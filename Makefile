@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test test-bucket-and-chart test-integration lint
 
 # Without a GPU, take torch's CPU build if one of pip's sources offers it.
 .venv/installed: pyproject.toml
@@ -16,6 +16,13 @@ demo: .venv/installed
 
 test: lint
 	$(BIN)/pytest -q -n 2
+
+# These install MinIO, Helm, Kubernetes and SLURM into .tools/, with micromamba, pip and apt-get.
+test-bucket-and-chart: .venv/installed
+	$(BIN)/pytest -q -m integration tests/integration/test_minio.py tests/integration/test_chart.py
+
+test-integration: .venv/installed
+	$(BIN)/pytest -q -m integration
 
 lint: .venv/installed
 	$(BIN)/ruff check .

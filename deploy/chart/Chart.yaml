@@ -1,0 +1,6 @@
+apiVersion: v2
+name: distmarker
+description: Runs distmarker commands as a job of the Dask operator.
+type: application
+version: 0.1.0
+appVersion: "0.1.0"
