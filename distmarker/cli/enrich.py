@@ -10,7 +10,7 @@ from cyclopts import Parameter
 
 from distmarker.cli.common import FLAT, Json, Overwrite, print_json, print_table
 from distmarker.settings.trials import Enrich
-from distmarker.trials.wording import count, describe_ratio, describe_trial, factor
+from distmarker.trials.wording import amount, count, describe_ratio, describe_trial, factor
 
 if TYPE_CHECKING:
     from distmarker.workflows.enrich import Enrichment
@@ -35,9 +35,9 @@ def _curve_line(row: Row) -> list[str]:
     sized = count(row["n_per_arm"]) != "none"
     return [
         f"{row['keep']:.0%}",
-        "all" if row["keep"] == 1 else f"{sign} {row['cutoff']:.5g}",
+        "all" if row["keep"] == 1 else f"{sign} {row['cutoff']:.6g}",
         f"{row['subjects']}{'*' if row['few_changed'] else ''}",
-        f"{row['mean_change']:.3g} ± {row['sd_change']:.3g}",
+        f"{amount(row['mean_change'])} ± {amount(row['sd_change'])}",
         count(row["n_per_arm"]),
         f"{count(row['n_low'])} to {count(row['n_high'])}" if sized else row["note"].split(";")[0],
         *(
@@ -59,7 +59,7 @@ def _print_outcome(outcome: Row, tables: dict[str, list[Row]], design: str) -> N
     )
     for excluded in rows["exclusions"]:
         means = [
-            f"{row['variable']} {row['mean']:.3g} against {row['kept_mean']:.3g}"
+            f"{row['variable']} {amount(row['mean'])} against {amount(row['kept_mean'])}"
             for row in rows["left_out"]
             if row["reason"] == excluded["reason"]
         ]
@@ -79,7 +79,7 @@ def _print_outcome(outcome: Row, tables: dict[str, list[Row]], design: str) -> N
         change = {"slope": "Slope/year", "conversion": "Rate"}.get(design, "Change")
         extras = [
             title
-            for name, title in (("cost", "Cost"), ("n_without_marker", "Unadjusted"))
+            for name, title in (("cost", "Cost"), ("n_without_marker", "Without marker"))
             if name in curve[0]
         ]
         header = [

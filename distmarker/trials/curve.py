@@ -57,7 +57,7 @@ def trace_curve(measure: Measure, marker: np.ndarray, keep: str | None, counts: 
         "changed": (groups.members & followed & (measure.decline != 0)).sum(1),
         **columns,
         "effect": effect,
-        "effect_low": effect_low,
+        "effect_low": np.minimum(effect_low, measure.surest(subjects, TAIL)),
         "effect_high": effect_high,
     }
     rows = [{name: column[k].item() for name, column in table.items()} for k in range(len(subjects))]

@@ -14,8 +14,6 @@ from distmarker.trials.bootstrap import TAIL, Draws
 FEWEST = 30
 """Subjects that a subgroup needs to be chosen, and changed subjects that a row needs to go unmarked."""
 _NOISE_KEPT = 0.5
-_APPARENT_SHARE = 1 / 16
-"""The out-of-bag gain alone has a median below the truth, for real markers and for noise alike."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +55,9 @@ def _corrected_gain(apparent: np.ndarray, in_bag: np.ndarray, out_of_bag: np.nda
     most = max(float(apparent.max()), 0)
     # Few subjects are out of bag, which inflates mean/SD: the correction must never add to the gain.
     honest = min(float(judged[np.isfinite(judged)].mean()), most)
-    return honest + _APPARENT_SHARE * (most - honest)
+    # That gain has a median below the truth, for real markers and noise alike. A little of the apparent
+    # gain restores it: the less, the more subgroups there were to choose from.
+    return honest + (most - honest) / max(len(apparent), 8)
 
 
 def headline(draws: Draws, sizes: np.ndarray) -> Headline:

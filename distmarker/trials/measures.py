@@ -31,6 +31,10 @@ class Measure(ABC):
     def effect(self, sums: np.ndarray) -> np.ndarray:
         """The effect (...) from sums of the terms (..., f). The first term counts subjects."""
 
+    def surest(self, subjects: np.ndarray, tail: float) -> np.ndarray | float:
+        """The highest lower bound on the effect that so many subjects could ever support."""
+        return np.inf
+
 
 class Change(Measure):
     """Mean decline over its SD, or over the SD that `covariates` (each (n,)) leave."""
@@ -132,6 +136,10 @@ class Conversion(Measure):
     def effect(self, sums: np.ndarray) -> np.ndarray:
         rate = sums[..., 1] / sums[..., 0]
         return np.sqrt(np.where(rate < _DUST, 0, np.minimum(rate, 1)))
+
+    def surest(self, subjects: np.ndarray, tail: float) -> np.ndarray:
+        # Where all convert, every resample agrees; this is the exact binomial bound for that case.
+        return np.sqrt(tail ** (1 / subjects))
 
 
 class Slope(Measure):

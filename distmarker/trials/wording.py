@@ -24,6 +24,11 @@ def factor(value: float) -> str:
     return "none" if math.isnan(value) else "infinity" if math.isinf(value) else f"{value:,.2f}"
 
 
+def amount(value: float) -> str:
+    """A mean or an SD, in its own unit."""
+    return f"{value:,.0f}" if abs(value) >= 999.5 else f"{value:.3g}"
+
+
 def rule(marker: str, side: str, cutoff: float) -> str:
     """Whom a cut-off keeps."""
     return f"{marker} at or {'below' if side == 'low' else 'above'} {cutoff:.6g}"

@@ -91,6 +91,14 @@ def test_conversion_without_loss_is_the_plain_proportion():
     np.testing.assert_allclose(terms[:, 0, 1], converted, atol=1e-12)
 
 
+def test_a_rate_of_one_is_not_certain():
+    marker = np.arange(100.0)
+    curve = trace_curve(
+        Conversion(np.full(100, 24.0), marker < 40, 24), marker, "low", draw_counts(100, 200, 0)
+    )
+    assert curve.rows[-1]["effect_low"] ** 2 == pytest.approx(stats.binomtest(10, 10).proportion_ci().low)
+
+
 def test_mixed_model_matches_statsmodels():
     who, years, values = visits(np.random.default_rng(5), 150)
     frame = pd.DataFrame({"who": who, "years": years, "y": values})

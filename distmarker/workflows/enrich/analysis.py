@@ -94,9 +94,10 @@ def _describe_sample(effects: Effects, population: Population, outcome: Outcome)
         | {"worse": outcome.worse, "worse_from": outcome.worse_from}
         | {"months": float(np.nanmean(sample.months[kept])), "atypical": int(population.atypical[kept].sum())}
     )
+    variables = population.markers | ({} if analysis.design == "conversion" else {outcome.name: sample.start})
     for reason, subjects in tally(sample.reasons).items():
         effects.exclusions.append(label | {"reason": reason, "subjects": subjects})
-        for name, values in (population.markers | {outcome.name: sample.start}).items():
+        for name, values in variables.items():
             if found := contrast(values[sample.reasons == reason], values[kept]):
                 effects.left_out.append(label | {"reason": reason, "variable": name} | found)
     if analysis.design != "slope":
