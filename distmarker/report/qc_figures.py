@@ -21,7 +21,8 @@ def contact_sheet(modality: Modality, thumbnails: np.ndarray, labels: Sequence[s
     """
     quality = modality.quality
     assert quality is not None
-    flagged = quality[quality["flags"] != ""].sort_values("correlation", kind="stable")
+    flagged = quality[quality["flags"] != ""]
+    flagged = flagged.iloc[np.lexsort((flagged["correlation"], flagged["flags"] == "duplicate"))]
     level, typical = quality["level"].median(), quality["correlation"].median()
     tiles = [(thumbnails[modality.present].mean(0), f"Cohort mean\nmedian r {typical:.2f}")]
     for number, (row, scan) in enumerate(flagged.head(_MOST_SHOWN).iterrows(), 1):
@@ -82,6 +83,7 @@ def quality_figure(modality: Modality) -> Figure:
         xscale="log", xlim=(min(low / 2, 0.1), max(high * 2, 10)), xlabel="Level, relative to the median scan"
     )
     left.set_ylabel("Correlation with the cohort mean")
-    right.set_xlabel("Missing voxels (%)")
+    most = max(1, 100 * quality["missing"].max())
+    right.set(xlim=(-0.05 * most, 1.05 * most), xlabel="Missing voxels (%)")
     figure.legend(*right.get_legend_handles_labels(), loc="outside upper right", ncols=2, frameon=False)
     return figure

@@ -1,4 +1,6 @@
+import hashlib
 import json
+import struct
 import warnings
 
 import fsspec
@@ -80,6 +82,16 @@ def test_a_digest_follows_the_scan_and_not_the_mask(study):
     assert digests[0] == digests[1] and len(set(digests)) == 5
     smoothed = study.ingest(mask=study.mask, smooth=4, overwrite=True)
     assert smoothed.modalities["t1"].digests.tolist() == digests.tolist()
+
+
+@pytest.mark.parametrize(("shape", "step"), [((9, 8, 7), 1), ((70, 64, 60), 5)])
+def test_digests_follow_the_documented_format(study, shape, step):
+    volume = study.write(1, lambda _: np.random.default_rng(0).standard_normal(shape, np.float32))[0]
+    sums = 2 * volume.view("<u4").astype(np.int64).sum(2) % 2**32
+    content = (
+        struct.pack("<3q", *shape) + sums.astype("<u4").tobytes() + volume[::step, ::step, ::step].tobytes()
+    )
+    assert study.ingest().modalities["t1"].digests[0] == hashlib.sha256(content).hexdigest()[:32]
 
 
 def test_rounding_in_an_affine_is_accepted_and_another_grid_is_not(study):
