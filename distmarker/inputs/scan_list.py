@@ -65,7 +65,7 @@ def _sources(table: Table, images: Sequence[str], base: Folder) -> dict[str, str
             name, rest = "", text
         is_pattern = rest not in table.columns and bool(set(rest) & set("{*"))
         source = Pattern.parse(rest, base) if is_pattern else table.find(rest)
-        name = name or (source if isinstance(source, str) else "image")
+        name = name or ("image" if is_pattern else rest.strip())
         if name.casefold() in map(str.casefold, sources):
             raise UserError(f"Two --image options are both named {name!r}. Put NAME= in front of each.")
         sources[name] = source
@@ -138,11 +138,11 @@ def list_scans(
         keys = sorted(scanned, key=lambda key: (origin[key], key))
     if lonely:
         log.warning(
-            "%d rows of %s match no file, and are left out: %s.", len(lonely), table.name, listing(lonely)
+            "Rows of %s that match no file are left out (%d): %s.", table.name, len(lonely), listing(lonely)
         )
     if strays:
         log.warning(
-            "%d files match no row of %s, and are left out: %s.", len(strays), table.name, listing(strays)
+            "Files that match no row of %s are left out (%d): %s.", table.name, len(strays), listing(strays)
         )
     frame = table.frame.iloc[[origin[key] for key in keys]].reset_index(drop=True)
     if expand:

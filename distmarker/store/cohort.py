@@ -104,11 +104,23 @@ class Cohort:
     def __len__(self) -> int:
         return len(self.subjects)
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Rows, and the voxels of all modalities."""
+        return len(self), sum(len(modality.voxels) for modality in self.modalities.values())
+
+    def __getitem__(self, rows: Any) -> "Cohort":
+        """A view of some rows, which lets scikit-learn split a cohort as it does an array."""
+        from distmarker.store.arrays import cohort_rows
+
+        return cohort_rows(self, rows)
+
     def modality(self, name: str) -> Modality:
-        """The modality of this name, or an error with the near matches."""
-        if name not in self.modalities:
-            raise unknown("modality", name, self.modalities, str(self.folder or "The cohort"))
-        return self.modalities[name]
+        """The modality of this name in any letter case, or an error with the near matches."""
+        for known, modality in self.modalities.items():
+            if known.casefold() == name.casefold():
+                return modality
+        raise unknown("modality", name, self.modalities, str(self.folder or "The cohort"))
 
     def label(self, row: int) -> str:
         """A row's name in messages."""

@@ -46,9 +46,7 @@ def _measure(runner: Runner, name: str, modality: Modality, atlas: np.ndarray, m
     if len(labels) > MAX_REGIONS:
         raise UserError(f"The atlas has {len(labels):,} labels; the limit is {MAX_REGIONS:,}. Is it a scan?")
     if cut := np.setdiff1d(atlas[atlas != 0], labels).tolist():
-        log.warning(
-            "%s: %d regions lie outside the mask, and are left out: %s.", name, len(cut), listing(cut)
-        )
+        log.warning("%s: regions outside the mask are left out (%d): %s.", name, len(cut), listing(cut))
     if outside := np.count_nonzero(atlas) - sizes.sum():
         log.info("%s: %d of the atlas's voxels lie outside the mask, and are not measured.", name, outside)
 
@@ -100,7 +98,7 @@ def regions(
             frame = _measure(runner, name, modality, read_atlas(atlas, modality.grid), settings.measure)
             if words and (unnamed := [label for label in frame.columns if label not in words]):
                 log.warning(
-                    "%s: %d regions have no name, and keep their numbers: %s.",
+                    "%s: regions without a name keep their numbers (%d): %s.",
                     name,
                     len(unnamed),
                     listing(unnamed),

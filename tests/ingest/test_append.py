@@ -72,7 +72,7 @@ def test_the_table_can_be_updated_without_scans(study, cli, reads):
     reads.clear()
     study.table.write_text("ID,GROUP,apoe\na,MCI,4\nzz,CN,3\n")
     ran = cli("ingest", study.table, study.out, "--append")
-    assert "left out: zz" in ran.err and "keep their cells: b (session 1)" in ran.err and not reads
+    assert "left out (1): zz" in ran.err and "keep their cells (1): b (session 1)" in ran.err and not reads
     cohort = Cohort.open(study.out)
     assert cohort.table[["group", "apoe"]].values.tolist() == [["MCI", "4"], ["MCI", "4"], ["CN", ""]]
     assert cohort.fingerprint != before.fingerprint

@@ -13,6 +13,7 @@ from nilearn import image as nilearn_image
 from nilearn.maskers import NiftiMasker
 
 from distmarker.errors import DamagedStoreError, UserError
+from distmarker.inputs.tables import read_table
 from distmarker.settings.ingest import IngestSettings
 from distmarker.store.cohort import Cohort
 from distmarker.workflows.ingest import ingest
@@ -121,7 +122,7 @@ def test_each_modality_has_its_own_grid_mask_and_absences(study):
     coarse = study.affine @ np.diag([2, 2, 2, 1])
     pets = [study.save(f"pet{i}.nii", volume[::2, ::2, ::2], coarse).name for i, volume in enumerate(volumes)]
     frame = study.frame.assign(**{"FDG / PET": [pets[0], "", "n/a", pets[3]]})
-    cohort = study.ingest(frame, image=["t1", "fdg / pet"], mask=f"t1={study.mask}")
+    cohort = study.ingest(frame, image=["t1", "FDG / PET"], mask=f"t1={study.mask}")
     assert [modality.masked for modality in cohort.modalities.values()] == [True, False]
     assert cohort.describe()["modalities"]["FDG / PET"]["absent"] == 2
     np.testing.assert_array_equal(study.volumes(cohort, "FDG / PET"), volumes[[0, 3], ::2, ::2, ::2])
@@ -187,7 +188,7 @@ def test_a_scan_that_does_not_say_its_orientation_is_named(study, cli):
         nibabel.AnalyzeImage(study.volume(number), None).to_filename(study.folder / f"old{number}.img")
     study.frame.assign(t1=["old0.img", "old1.hdr"]).to_csv(study.table, index=False)
     assert (
-        "2 scans do not say clearly which side is left"
+        "which side is left are read as nibabel reads them (2)"
         in cli("ingest", study.table, study.out, "--image", "t1").err
     )
 
@@ -198,6 +199,16 @@ def test_ids_stay_text_and_sessions_tell_scans_apart(study):
     cohort = study.ingest(study.frame.assign(RID=ids, visit=sessions), id="rid", session="visit")
     assert (cohort.subjects.tolist(), cohort.sessions.tolist()) == (ids, sessions)
     assert xarray.open_zarr(study.out)["subject"].values.tolist() == ids
+
+
+def test_a_table_saved_by_another_spreadsheet_gives_the_same_cohort(study):
+    study.write(2)
+    study.table.write_text(
+        "\ufeffSubject;SUVR;T1\r\n007;1,234; s0.nii.gz\r\n;;\r\n8;1,12;.\\s1.nii.gz\r\n", "utf-8"
+    )
+    cohort = study.ingest()
+    assert cohort.subjects.tolist() == ["007", "8"] and cohort.modalities["t1"].present.all()
+    assert read_table(cohort.table).numbers("suvr").tolist() == [1.234, 1.12]
 
 
 def test_smoothing_and_resampling_agree_with_nilearn_and_like_repeats_them(study):

@@ -39,7 +39,7 @@ def test_volumes_are_named_and_follow_the_subject_table(study, cli):
     command = ["regions", study.out, "--atlas", study.save("atlas.nii", labels), "--out", out]
     ran = cli(*command, "--measure", "volume", "--names", names, "--json")
     assert ran.json["regions"] == ["t1_3", "t1_Left-Hippocampus", "t1_Right-Hippocampus", "t1_2035"]
-    assert "outside the mask, and are left out: 9" in ran.err
+    assert "outside the mask are left out (1): 9" in ran.err
     table = pd.read_csv(out)
     assert list(table.columns[:2]) == ["subject", "group"]
     expected = volumes[:, labels == 17].sum(1) * 2 * 3 * 2.5 * [1, np.nan, 1]

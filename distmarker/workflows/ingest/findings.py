@@ -48,10 +48,12 @@ def _announce_one(cohort: Cohort, name: str, modality: Modality) -> None:
     assert cohort.folder is not None and modality.quality is not None and modality.originals is not None
     quality = modality.quality
     if absent := [cohort.label(row) for row in np.flatnonzero(~modality.present).tolist()]:
-        log.info("%s: %d rows have no scan, and are kept: %s.", name, len(absent), listing(absent))
+        log.info("%s: rows without a scan are kept (%d): %s.", name, len(absent), listing(absent))
     if holed := int((quality["not_finite"] > 0).sum()):
         log.info(
-            "%s: %d scans have NaN or infinite voxels, stored as 0 and counted in quality.csv.", name, holed
+            "%s: NaN or infinite voxels, in %d of the scans, are stored as 0 and counted in quality.csv.",
+            name,
+            holed,
         )
     odd = [
         f"{cohort.label(row)} ({flags})"
@@ -60,7 +62,7 @@ def _announce_one(cohort: Cohort, name: str, modality: Modality) -> None:
     ]
     if odd:
         sheet = cohort.folder.address(_sheet(cohort, name))
-        log.warning("%s: %d outliers, which are kept: %s. See %s.", name, len(odd), listing(odd, 24), sheet)
+        log.warning("%s: outliers are kept (%d): %s. See %s.", name, len(odd), listing(odd, 24), sheet)
     pairs = [
         f"{cohort.label(i)} = {cohort.label(row)}" for row, i in enumerate(modality.originals) if i != row
     ]

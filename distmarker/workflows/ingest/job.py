@@ -100,7 +100,7 @@ def _off_grid(scans: dict[int, ScanFile], grid: Grid, origin: Folder | None) -> 
 def _warn_of_vague(scans: Iterable[ScanFile]) -> None:
     if vague := [scan.url for scan in scans if not scan.header.oriented]:
         log.warning(
-            "%d scans do not say clearly which side is left, and are read as nibabel reads them: %s.",
+            "Scans that do not say clearly which side is left are read as nibabel reads them (%d): %s.",
             len(vague),
             listing(vague, 3),
         )

@@ -39,7 +39,7 @@ def merge(base: Cohort, new: ScanList) -> ScanList:
                 f"({listing(base.subjects, 3)}). Check --id; to add scans, give --image."
             )
         log.warning(
-            "%d rows are not in the cohort, and are left out: %s.", len(fresh), listing(unmatched["rows"])
+            "Rows that are not in the cohort are left out (%d): %s.", len(fresh), listing(unmatched["rows"])
         )
 
     place = {key: row for row, key in enumerate(new.keys)}
@@ -48,7 +48,7 @@ def merge(base: Cohort, new: ScanList) -> ScanList:
     if not new.files and not listed.all():
         others = [scan_label(*keys[row]) for row in np.flatnonzero(~listed)]
         log.warning(
-            "%d of the cohort's rows are not in the table, and keep their cells: %s.",
+            "Stored rows that are not in the table keep their cells (%d): %s.",
             len(others),
             listing(others),
         )
