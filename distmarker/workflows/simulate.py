@@ -16,6 +16,7 @@ from distmarker.simulate.subjects import Subject, draw_subject
 from distmarker.store.folder import Folder, Location, fingerprint
 from distmarker.store.grid import Grid
 from distmarker.store.output import Record, open_output
+from distmarker.workflows.study.text import simulated_study
 
 _SUBJECTS_PER_TASK = 10
 _BYTES_PER_VOXEL = 150
@@ -99,6 +100,7 @@ def simulate(
             partial(_write_scans, output.stage, settings), tasks, output.scratch, label="Writing scans"
         )
         _write_tables(output.stage, settings, subjects)
+        output.stage.write("study.toml", simulated_study(_modalities(settings), settings.seed))
         return output.publish(
             {"settings": settings.model_dump(mode="json"), "modalities": _modalities(settings)}
         )

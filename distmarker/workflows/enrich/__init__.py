@@ -1,6 +1,5 @@
 """Finds whom to enrol, and how many, from baseline markers and a table of visits."""
 
-import io
 import math
 from contextlib import suppress
 from dataclasses import dataclass
@@ -106,7 +105,10 @@ def enrich(
 
     Overwriting a result of the same tables and `Analysis` recomputes only the sizes.
     """
+    from distmarker.report.enrichment import enrichment_part
     from distmarker.report.enrichment_figures import enrichment_curves
+    from distmarker.report.figures import png_bytes
+    from distmarker.report.page import PAGE, page
 
     scores, visits = _read(scores, visits)
     inputs = {"scores": scores.fingerprint, "visits": visits.fingerprint}
@@ -118,15 +120,14 @@ def enrich(
         output.stage.write_json(EFFECTS, effects.to_json())
         for name, frame in result.tables.items():
             output.stage.write(f"{name}.csv", csv_bytes(frame))
-        picture = io.BytesIO()
-        enrichment_curves(result.sizes.enrichment).savefig(picture, format="png", dpi=110)
-        output.stage.write("enrichment.png", picture.getvalue())
-        output.publish(
-            {
-                "settings": settings.model_dump(mode="json"),
-                "seed": settings.seed,
-                "inputs": inputs,
-                "effects_fingerprint": measured,
-            }
-        )
+        curves = png_bytes(enrichment_curves(result.sizes.enrichment))
+        output.stage.write("enrichment.png", curves)
+        details = {
+            "settings": settings.model_dump(mode="json"),
+            "seed": settings.seed,
+            "inputs": inputs,
+            "effects_fingerprint": measured,
+        }
+        output.stage.write(PAGE, page("Trial enrichment", [enrichment_part(details, effects, curves)]))
+        output.publish(details)
     return result

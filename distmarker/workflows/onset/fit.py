@@ -9,7 +9,9 @@ from distmarker.onset.comparison import verdict
 from distmarker.onset.learn import held_out_folds, learn_and_assess
 from distmarker.onset.tasks import drive
 from distmarker.report.figures import png_bytes
+from distmarker.report.onset import onset_part
 from distmarker.report.onset_figures import onset_figures
+from distmarker.report.page import PAGE, page
 from distmarker.settings.compute import Compute
 from distmarker.settings.onset import OnsetSettings
 from distmarker.store.folder import Location, fingerprint
@@ -57,17 +59,17 @@ def fit_onset(
         for name, figure in onset_figures(tables, training.facts["target"]).items():
             output.stage.write(f"{name}.png", png_bytes(figure))
         comparison = tables["comparison"].to_dict("records")
-        output.publish(
-            {
-                "settings": settings.model_dump(mode="json"),
-                "inputs": {"table": table.fingerprint},
-                **training.facts,
-                **learned.summary(),
-                "held_out_rows": len(tables["held_out"]),
-                "comparison": comparison,
-                "verdict": verdict(comparison),
-            }
-        )
+        details = {
+            "settings": settings.model_dump(mode="json"),
+            "inputs": {"table": table.fingerprint},
+            **training.facts,
+            **learned.summary(),
+            "held_out_rows": len(tables["held_out"]),
+            "comparison": comparison,
+            "verdict": verdict(comparison),
+        }
+        output.stage.write(PAGE, page("Years to onset", [onset_part(details, output.stage)]))
+        output.publish(details)
     if learned.tree.stopped == "time budget":
         log.warning("The time budget ended the search early.")
     return StoredOnset.open(out)

@@ -11,6 +11,8 @@ from distmarker.cluster import Runner, open_runner, planned_memory
 from distmarker.cluster.plan import Plan, Stage
 from distmarker.errors import UserError
 from distmarker.inputs.tables import Table, csv_bytes
+from distmarker.report.page import PAGE, page
+from distmarker.report.validation import TABLES, validation_part
 from distmarker.settings.compute import Compute
 from distmarker.settings.markers import Method, ValidateSettings
 from distmarker.store.cohort import Cohort
@@ -51,14 +53,14 @@ class _Inputs:
     @classmethod
     def check(cls, source: Location | Cohort, settings: ValidateSettings) -> Self:
         cohort = open_cohort(source)
-        table, subjects = subject_table(cohort), Subjects.read(cohort, settings, settings.group)
+        table, subjects = subject_table(cohort), Subjects.read(cohort, settings)
         label = table.find(settings.label)
         columns = settings.demographics or [
             name for name in _named(table, _AGE) + _named(table, _SEX) if name != label
         ]
         if "demographics" in settings.method and not columns:
             raise UserError(
-                "The table has no age or sex for the demographic baseline. Name its columns with --demographics."
+                "The table has no age or sex for the baseline. Name its columns with --demographics."
             )
         methods = tuple(dict.fromkeys(settings.method)) or tuple(
             m for m in get_args(Method) if columns or m != "demographics"
@@ -159,5 +161,7 @@ def validate(
             **counts,
             "left_out": subjects.left_out,
         }
+        rows = {name: result[name].to_dict("records") for name in TABLES if name in result}
+        output.stage.write(PAGE, page("Validation of markers", [validation_part(details, rows)]))
         output.publish(details)
     return result

@@ -1,0 +1,51 @@
+"""Simulates a small study, and runs all of it."""
+
+import logging
+from contextlib import ExitStack
+
+from distmarker.cluster import Runner
+from distmarker.errors import UserError
+from distmarker.report.page import PAGE
+from distmarker.settings.compute import Compute
+from distmarker.settings.simulate import SimulateSettings
+from distmarker.store.folder import Folder, Location
+from distmarker.store.output import RECORD, read_record, refuse_existing
+from distmarker.workflows.simulate import simulate
+from distmarker.workflows.study import StudyResult, run_study
+from distmarker.workflows.study.stages import Workers
+from distmarker.workflows.study.text import simulated_study
+
+log = logging.getLogger("distmarker")
+
+SIZE = {"subjects": 450, "voxels": 20_000, "modalities": 2}
+"""Only the size differs from the simulator's defaults."""
+_DATA, _STUDY = "data", "study.toml"
+
+
+def demo(
+    out: Location = "distmarker-demo",
+    *,
+    seed: int = 0,
+    compute: Compute | Runner | None = None,
+    overwrite: bool = False,
+) -> StudyResult:
+    """Write simulated data to `out/data`, and a study file, its results and its report to `out`."""
+    settings, folder = SimulateSettings(**SIZE, seed=seed), Folder.at(out)
+    data = folder / _DATA
+    earlier = read_record(data.url, "simulation") if data.exists(RECORD) else None
+    if folder.exists(RECORD):
+        read_record(folder.url, "study")
+    if not earlier and (folder.exists(_STUDY) or folder.exists(PAGE)):
+        raise UserError(f"{folder} holds a study that is no demo. Choose another folder.")
+    refuse_existing(folder.address(PAGE), overwrite)
+    log.info(
+        "The data are simulated: %d subjects, whose results say nothing about real patients.",
+        settings.subjects,
+    )
+    with ExitStack() as stack:
+        compute = Workers(compute or Compute(), stack).get()
+        if overwrite or not earlier or earlier["settings"] != settings.model_dump(mode="json"):
+            earlier = simulate(data.url, settings, compute=compute, overwrite=overwrite)
+        if overwrite or not folder.exists(_STUDY):
+            folder.write(_STUDY, simulated_study(earlier["modalities"], seed, f"{_DATA}/", out="."))
+        return run_study(folder.address(_STUDY), compute=compute, overwrite=overwrite)

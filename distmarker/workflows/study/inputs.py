@@ -1,0 +1,137 @@
+"""Reads and checks every input of a study before any stage runs, and fingerprints each."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+
+from distmarker.errors import UserError
+from distmarker.inputs.tables import Table, read_table
+from distmarker.settings.ingest import IngestSettings
+from distmarker.settings.onset import OnsetSettings
+from distmarker.settings.study import IngestSection, Study, only, with_keys
+from distmarker.store.cohort import Cohort
+from distmarker.store.folder import Folder, fingerprint
+from distmarker.store.output import read_record
+from distmarker.workflows.study.markers import Subjects, check_enrichment
+
+
+@dataclass
+class Inputs:
+    """A study's tables, and the digests of its other files."""
+
+    subjects: Subjects | None = None
+    scans: str = ""
+    """A digest of the rows, the masks, and each scan's address, size and time."""
+    images: dict[str, str] = field(default_factory=dict)
+    """The digests of the reference region and the prior map."""
+    tables: dict[str, Table] = field(default_factory=dict)
+    """`visits`, `scores` and `onset`, where the study has them."""
+
+
+def _read_scans(inputs: Inputs, section: IngestSection) -> None:
+    from distmarker.workflows.ingest.job import prepare
+
+    job = prepare(section.table, "", only(IngestSettings, section))
+    stamps = [[(row, scan.stamp) for row, scan in part.scans.items()] for part in job.parts]
+    table = Table(job.rows.table, section.table)
+    inputs.subjects = Subjects(table, job.rows.keys, list(job.rows.files))
+    inputs.scans = fingerprint(
+        job.fingerprint, table.fingerprint, stamps, sorted(job.problems), job.rows.unmatched
+    )
+
+
+def _read_cohort(inputs: Inputs, path: str) -> None:
+    cohort = Cohort.open(path)
+    keys = list(zip(cohort.subjects, cohort.sessions, strict=True))
+    inputs.subjects = Subjects(Table(cohort.table, "The cohort's table"), keys, list(cohort.modalities))
+
+
+def _check_marker(inputs: Inputs, study: Study) -> None:
+    from distmarker.inputs.images import read_image
+    from distmarker.workflows.marker.subjects import categorical_columns, read_covariates
+
+    assert study.marker and inputs.subjects
+    marker, table = study.marker, inputs.subjects.table
+    for value in (marker.control, marker.case):
+        table.matches(marker.label, value)
+    for name in marker.modality:
+        inputs.subjects.check_modality(name)
+    covariates = marker.adjust + (study.validate.demographics if study.validate else ())
+    read_covariates(table, categorical_columns(table, covariates), marker.missing)
+    for column in filter(None, [marker.group, study.validate.site if study.validate else None]):
+        table.find(column)
+    for key in ("reference", "prior"):
+        if path := getattr(marker, key):
+            image = read_image(path)
+            inputs.images[key] = fingerprint(image.values, image.grid.to_json())
+
+
+def _check_enrich(inputs: Inputs, study: Study) -> None:
+    assert study.enrich
+    for name in ("visits", "scores"):
+        if path := getattr(study.enrich, name):
+            inputs.tables[name] = read_table(path)
+    check_enrichment(study, inputs.subjects, inputs.tables["visits"], inputs.tables.get("scores"))
+
+
+def _check_onset(inputs: Inputs, study: Study) -> None:
+    from distmarker.workflows.onset import plan_onset
+
+    assert study.onset
+    inputs.tables["onset"] = read_table(study.onset.table)
+    plan_onset(inputs.tables["onset"], only(OnsetSettings, study.onset))
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Each stage gives its own notices when it runs, so its checks need not."""
+    log = logging.getLogger("distmarker")
+    level = log.level
+    log.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        log.setLevel(level)
+
+
+def read_inputs(study: Study, name: str) -> Inputs:
+    """Refuse the study `name` with the first fault of each section, or return its inputs."""
+    inputs, problems = Inputs(), []
+
+    @contextmanager
+    def checking(*sections: str) -> Iterator[None]:
+        try:
+            yield
+        except UserError as error:
+            problems.append(f"[{sections[0] or 'cohort'}] {with_keys(str(error), *sections)}")
+
+    with _quiet():
+        if study.ingest:
+            with checking("ingest"):
+                _read_scans(inputs, study.ingest)
+        elif study.top.cohort:
+            with checking(""):
+                _read_cohort(inputs, study.top.cohort)
+        scans_are_known = not problems
+        if study.marker and scans_are_known:
+            with checking("marker", "validate"):
+                _check_marker(inputs, study)
+        if study.enrich and scans_are_known:
+            with checking("enrich"):
+                _check_enrich(inputs, study)
+        if study.onset:
+            with checking("onset"):
+                _check_onset(inputs, study)
+    if problems:
+        raise UserError("\n  ".join([f"{name} cannot be run:", *problems]))
+    return inputs
+
+
+def is_simulated(study: Study) -> bool:
+    """Whether the file says so, or one of its tables lies in a folder that `simulate` wrote."""
+    sections = (study.ingest, "table"), (study.enrich, "visits"), (study.onset, "table")
+    for table in (getattr(section, key) for section, key in sections if section):
+        with suppress(UserError):
+            return bool(read_record(Folder.beside(table)[0].url, "simulation"))
+    return study.report.simulated

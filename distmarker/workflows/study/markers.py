@@ -1,0 +1,112 @@
+"""Gathers the markers of a study's enrichment into one table, with no score from a model's own subjects."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from distmarker.errors import unknown
+from distmarker.inputs.tables import Table
+from distmarker.settings.study import Study, only
+from distmarker.settings.trials import Enrich, pairs
+
+
+@dataclass(frozen=True)
+class Subjects:
+    """The cohort's table, each row's subject and session, and the kinds of scan."""
+
+    table: Table
+    keys: list[tuple[str, str]]
+    modalities: list[str]
+
+    def check_modality(self, name: str) -> None:
+        """Refuse a modality that the cohort lacks."""
+        if name.casefold() not in map(str.casefold, self.modalities):
+            raise unknown("modality", name, self.modalities, "The study")
+
+
+def imaging_markers(study: Study) -> list[str]:
+    """The markers that the study scores itself. `rda:t1` is validation's rDA on one modality."""
+    assert study.enrich
+    own = study.methods
+    by_modality = study.scores_from == "validation"
+    return [m for m in study.enrich.marker if (m.partition(":")[0] if by_modality else m).casefold() in own]
+
+
+def enrich_settings(study: Study) -> Enrich:
+    """The settings of `enrich`. Like its `score`, an imaging marker keeps low values by default."""
+    assert study.enrich
+    directed = {name.casefold() for name, _ in pairs(study.enrich.keep)}
+    low = [f"{name}=low" for name in imaging_markers(study) if name.casefold() not in directed]
+    return only(Enrich, study.enrich, keep=[*study.enrich.keep, *low])
+
+
+def marker_table(
+    study: Study, subjects: Subjects | None, visits: Table, scored: Mapping[str, Table]
+) -> Table:
+    """The table that `enrich` takes as its scores. `scored` maps each imaging marker to its saved scores.
+
+    Columns that only the subject table has come along. Without any, and without an imaging marker, the
+    visits are their own scores, so that subjects with no scan are not lost.
+    """
+    from distmarker.workflows.enrich.scores import flags, has
+
+    assert study.enrich
+    settings, imaging = study.enrich, imaging_markers(study)
+    others = [name for name in settings.marker if name not in imaging]
+    for name in others:
+        if not has(visits, name) and not (subjects and has(subjects.table, name)):
+            known = [*study.methods, *visits.columns, *(subjects.table.columns if subjects else ())]
+            raise unknown("marker or column", name, known, "The study")
+    wanted = [
+        name for name in [*others, *(name for name, _ in pairs(settings.where))] if not has(visits, name)
+    ]
+    if not subjects or not (imaging or wanted):
+        return visits
+    ids, sessions = zip(*subjects.keys, strict=True)
+    rows = pd.MultiIndex.from_arrays([ids, sessions])
+    frame = pd.DataFrame({settings.id or "subject": ids} | ({"session": sessions} if any(sessions) else {}))
+    # With the scans' own times, a scan from after baseline cannot pass for a baseline one.
+    for name in wanted + [settings.time] * has(subjects.table, settings.time):
+        frame[subjects.table.find(name)] = subjects.table.text(name)
+    frame["in_training"] = frame["atypical"] = False
+    for name in imaging:
+        table = scored[name.partition(":")[0].casefold()]
+        own = [table.text("subject"), table.text("session") if any(sessions) else [""] * len(table)]
+        places = pd.MultiIndex.from_arrays(own).get_indexer(rows)
+        assert (places >= 0).all()
+        frame[name] = table.text(name if study.scores_from == "validation" else "score")[places]
+        for flag in ("in_training", "atypical"):
+            frame[flag] |= flags(table, flag)[places]
+    return Table(frame, "The study's scores")
+
+
+def _stand_ins(study: Study, subjects: Subjects) -> dict[str, Table]:
+    """Made-up scores in the shape of the real ones, flagged where the model will have been trained."""
+    assert study.marker
+    for name in imaging_markers(study):
+        for modality in filter(None, name.partition(":")[2].split("+")):
+            subjects.check_modality(modality)
+    frame = pd.DataFrame(subjects.keys, columns=["subject", "session"])
+    frame = frame.assign(**dict.fromkeys(["score", *imaging_markers(study)], np.arange(len(frame))))
+    if study.scores_from == "model":
+        labels = [
+            subjects.table.matches(study.marker.label, v) for v in (study.marker.control, study.marker.case)
+        ]
+        frame["in_training"] = frame["subject"].isin(frame["subject"][np.any(labels, 0)])
+    return dict.fromkeys(study.methods, Table(frame))
+
+
+def check_enrichment(study: Study, subjects: Subjects | None, visits: Table, scores: Table | None) -> None:
+    """Refuse now what `enrich` would refuse after the training: columns, times, IDs and the horizon."""
+    from distmarker.workflows.enrich.outcomes import Outcome
+    from distmarker.workflows.enrich.population import assemble
+
+    if scores is None:
+        scored = _stand_ins(study, subjects) if subjects and imaging_markers(study) else {}
+        scores = marker_table(study, subjects, visits, scored)
+    analysis = enrich_settings(study).analysis
+    population = assemble(visits if scores.frame.equals(visits.frame) else scores, visits, analysis)
+    for column in analysis.outcome:
+        Outcome(population, column, analysis)

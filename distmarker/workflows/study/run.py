@@ -1,0 +1,107 @@
+"""`run`: checks a study file, runs the stages that are not finished, and writes the report."""
+
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass, fields
+from typing import Any
+
+from distmarker.cluster import Runner
+from distmarker.report.page import PAGE, page
+from distmarker.settings.compute import Compute
+from distmarker.settings.study import Study
+from distmarker.store.folder import Folder, Location, fingerprint
+from distmarker.store.output import RECORD, Output, open_output, read_record
+from distmarker.workflows.study.file import read_study
+from distmarker.workflows.study.inputs import is_simulated, read_inputs
+from distmarker.workflows.study.ledger import Ledger, entry_name
+from distmarker.workflows.study.markers import enrich_settings, imaging_markers
+from distmarker.workflows.study.stages import Stages, Workers, stage_names
+
+KIND = "study"
+
+
+@dataclass(frozen=True)
+class StudyResult:
+    """What a run did, and what the study found."""
+
+    out: str
+    report: str
+    simulated: bool
+    stages: dict[str, str]
+    """For each stage and the report: 'computed', 'reused' or, for the enrichment, 'sizes only'."""
+    findings: list[str]
+    """The report's opening, in plain words. The trial sizes come last."""
+    summary: list[dict[str, Any]]
+    """The rows of the enrichment's summary.csv, if there is one."""
+
+    def to_json(self) -> dict[str, Any]:
+        """The result as plain values."""
+        return asdict(self)
+
+
+def _write_report(study: Study, ledger: Ledger, output: Output) -> None:
+    folder, stages = output.folder, ledger.stages
+    results = {stage: folder / entry_name(stage) for stage in stages if not stage.endswith("-scores")}
+    if study.top.cohort:
+        results["cohort"] = Folder.at(study.top.cohort)
+    settings = study.report.model_copy(update={"simulated": is_simulated(study)})
+    source = study.scores_from if study.enrich and imaging_markers(study) else None
+    shown = fingerprint(stages, settings, source, [read_record(each.url) for each in results.values()])
+    if folder.exists(PAGE) and read_record(folder.url).get("report_fingerprint") == shown:
+        ledger.states["report"] = "reused"
+        return
+    from distmarker.report.study import study_parts
+
+    parts = study_parts(results, settings.identify, source)
+    output.stage.write(PAGE, page(settings.title, parts, simulated=settings.simulated, stages=stages))
+    sections = {part.name: getattr(study, part.name) for part in fields(study) if part.name != "compute"}
+    output.publish(
+        {
+            "settings": {name: each.model_dump(mode="json") for name, each in sections.items() if each},
+            "seed": study.top.seed,
+            "simulated": settings.simulated,
+            "stages": stages,
+            "findings": [part.finding for part in parts if part.finding],
+            "report_fingerprint": shown,
+        }
+    )
+    ledger.states["report"] = "computed"
+
+
+def _summary(study: Study, folder: Folder) -> list[dict[str, Any]]:
+    if not study.enrich:
+        return []
+    from distmarker.workflows.enrich import Enrichment, read_effects, size_tables
+
+    effects = read_effects(folder.address("enrichment"))
+    return Enrichment(effects, size_tables(effects, enrich_settings(study)), False).to_json()["summary"]
+
+
+def run_study(
+    path: Location,
+    *,
+    out: Location | None = None,
+    seed: int | None = None,
+    compute: Compute | Runner | None = None,
+    overwrite: bool = False,
+) -> StudyResult:
+    """Run the study file at `path`. `out`, `seed` and `compute` replace the file's own.
+
+    Finished stages are reused unless their settings or inputs changed, or `overwrite` is set.
+    """
+    study = read_study(path, seed)
+    inputs, folder = (
+        read_inputs(study, str(path)),
+        Folder.at(out or study.top.out or Folder.beside(path)[0].url),
+    )
+    # The ledger knows which files are the study's own, so others may lie beside them.
+    with open_output(folder.url, KIND, KIND, overwrite=True) as output:
+        ledger = Ledger(folder, overwrite)
+        ledger.refuse_others_files(stage_names(study))
+        with ExitStack() as stack:
+            Stages(study, inputs, ledger, Workers(compute or study.compute, stack)).run()
+        _write_report(study, ledger, output)
+        record, summary = folder.read_json(RECORD), _summary(study, folder)
+    findings = record["findings"] + [row["statement"] for row in summary]
+    return StudyResult(
+        folder.url, folder.address(PAGE), record["simulated"], ledger.states, findings, summary
+    )

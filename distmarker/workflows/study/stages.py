@@ -1,0 +1,203 @@
+"""The stages of a study, each with exactly the inputs and settings that it depends on.
+
+Jobs are imported only when they run, so that a study with nothing to do does not load torch.
+"""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+
+from distmarker.cluster import Runner, open_runner
+from distmarker.errors import UserError
+from distmarker.inputs.tables import read_table
+from distmarker.settings.base import Settings
+from distmarker.settings.compute import Compute
+from distmarker.settings.ingest import IngestSettings
+from distmarker.settings.markers import MarkerSettings, MklSettings, TrainSettings
+from distmarker.settings.onset import OnsetSettings
+from distmarker.settings.rda import RdaSettings
+from distmarker.settings.study import Study, only, with_keys
+from distmarker.store.cohort import Cohort
+from distmarker.workflows.study.inputs import Inputs
+from distmarker.workflows.study.ledger import Ledger, entry_name
+from distmarker.workflows.study.markers import enrich_settings, marker_table
+
+_OWN: dict[str, type[Settings]] = {"rda": RdaSettings, "mkl": MklSettings}
+"""The settings that only one method reads."""
+
+
+def stage_names(study: Study) -> list[str]:
+    """The stages that a study asks for, in order."""
+    names = ["cohort"] * bool(study.ingest) + ["validation"] * bool(study.validate)
+    if study.train:
+        for method in study.train.method:
+            names += [method, f"{method}-scores"] + [f"{method}-maps"] * study.train.maps
+    return names + ["enrichment"] * bool(study.enrich) + ["onset"] * bool(study.onset)
+
+
+class Workers:
+    """Keeps one cluster for all stages, from the first that needs it. Until then each job chooses."""
+
+    def __init__(self, compute: Compute | Runner, stack: ExitStack) -> None:
+        self._compute, self._stack = compute, stack
+
+    def get(self, large: bool = False) -> Compute | Runner:
+        """What a job takes as `compute`."""
+        given = self._compute
+        if isinstance(given, Compute) and (
+            large or given.workers or given.memory or given.scheduler or given.device == "cuda"
+        ):
+            self._compute = self._stack.enter_context(open_runner(given))
+        return self._compute
+
+
+def _without(settings: MarkerSettings, methods: set[str]) -> dict[str, object]:
+    """The settings, less those that only these methods read."""
+    return settings.model_dump(exclude={name for method in methods for name in _OWN[method].model_fields})
+
+
+@dataclass(frozen=True)
+class Stages:
+    """One run of a study."""
+
+    study: Study
+    inputs: Inputs
+    ledger: Ledger
+    workers: Workers
+
+    def _run(
+        self,
+        stage: str,
+        inputs: dict[str, str],
+        settings: object,
+        work: Callable[[str], object],
+        *sections: str,
+    ) -> str:
+        try:
+            return self.ledger.run(stage, inputs, settings, work)
+        except UserError as error:
+            raise UserError(with_keys(str(error), *sections)) from None
+
+    def _address(self, stage: str) -> str:
+        return self.ledger.folder.address(entry_name(stage))
+
+    def cohort(self) -> Cohort | None:
+        """Ingest the scans, or open the cohort that the study names."""
+        section = self.study.ingest
+        if not section:
+            return Cohort.open(self.study.top.cohort) if self.study.top.cohort else None
+
+        def work(out: str) -> None:
+            from distmarker.workflows.ingest import ingest
+
+            ingest(
+                section.table, out, only(IngestSettings, section), compute=self.workers.get(), overwrite=True
+            )
+
+        settings = section.model_dump(exclude={"table", "image", "mask", "resample", "like"})
+        self._run("cohort", {"scans": self.inputs.scans}, settings, work, "ingest")
+        return Cohort.open(self._address("cohort"))
+
+    def _learn(self, stage: str, cohort: Cohort, settings: dict, work: Callable[[str], object]) -> str:
+        """Run a stage that learns from scans. Its images count by their content, wherever they lie."""
+        images = {key: digest for key, digest in self.inputs.images.items() if key in settings}
+        rest = {key: value for key, value in settings.items() if key not in images}
+        return self._run(stage, {"cohort": cohort.fingerprint, **images}, rest, work, "marker", "validate")
+
+    def _compute(self, cohort: Cohort) -> Compute | Runner:
+        from distmarker.workflows.marker.scans import is_small
+
+        assert self.study.marker
+        wanted = {name.casefold() for name in self.study.marker.modality}
+        modalities = [name for name in cohort.modalities if not wanted or name.casefold() in wanted]
+        return self.workers.get(large=not is_small(cohort, modalities, len(cohort)))
+
+    def validation(self, cohort: Cohort) -> None:
+        """Compare the markers with the baselines."""
+        settings = self.study.validate
+        assert settings
+
+        def work(out: str) -> None:
+            from distmarker.workflows.validate import validate
+
+            validate(cohort, out, settings, compute=self._compute(cohort), overwrite=True)
+
+        used = {"mkl" if method == "svm" else method for method in settings.method or _OWN}
+        self._learn("validation", cohort, _without(settings, set(_OWN) - used), work)
+
+    def marker(self, cohort: Cohort, method: str) -> None:
+        """Train one marker, score the cohort with it, and map it."""
+        assert self.study.marker and self.study.train
+        settings, model = _without(self.study.marker, set(_OWN) - {method}), self._address(method)
+
+        def fit(out: str) -> None:
+            from distmarker.workflows.train import train
+
+            own = TrainSettings.model_validate(settings | {"method": method})
+            train(cohort, out, own, compute=self._compute(cohort), overwrite=True)
+
+        def apply(job: str, out: str) -> None:
+            from distmarker.workflows.maps import maps
+            from distmarker.workflows.score import score
+
+            (maps if job == "maps" else score)(model, cohort, out, compute=self.workers.get(), overwrite=True)
+
+        sources = {"cohort": cohort.fingerprint, "model": self._learn(method, cohort, settings, fit)}
+        for job in ["scores", *["maps"] * self.study.train.maps]:
+            self._run(f"{method}-{job}", sources, None, partial(apply, job))
+
+    def enrichment(self) -> None:
+        """Size the trial. Where only its design changed, `enrich` keeps the resampling."""
+        from distmarker.workflows.enrich import enrich
+
+        study, visits, settings = self.study, self.inputs.tables["visits"], enrich_settings(self.study)
+        files = {
+            method: f"{self._address('validation')}/scores.csv"
+            if study.scores_from == "validation"
+            else self._address(f"{method}-scores")
+            for method in study.methods
+        }
+        scores = self.inputs.tables.get("scores")
+        if scores is None:
+            scored = {method: read_table(path) for method, path in files.items()}
+            scores = marker_table(study, self.inputs.subjects, visits, scored)
+        resampled = []
+
+        def work(out: str) -> None:
+            resampled.append(enrich(scores, visits, out, settings, overwrite=True).resampled)
+
+        self._run(
+            "enrichment",
+            {"scores": scores.fingerprint, "visits": visits.fingerprint},
+            settings,
+            work,
+            "enrich",
+        )
+        if resampled == [False]:
+            self.ledger.states["enrichment"] = "sizes only"
+
+    def onset(self) -> None:
+        """Fit and assess the years-to-onset model."""
+        assert self.study.onset
+        table, settings = self.inputs.tables["onset"], only(OnsetSettings, self.study.onset)
+
+        def work(out: str) -> None:
+            from distmarker.workflows.onset import fit_onset
+
+            fit_onset(table, out, settings, compute=self.workers.get(), overwrite=True)
+
+        self._run("onset", {"table": table.fingerprint}, settings, work, "onset")
+
+    def run(self) -> None:
+        """Run or reuse every stage."""
+        study = self.study
+        if cohort := self.cohort():
+            if study.validate:
+                self.validation(cohort)
+            for method in dict.fromkeys(study.train.method if study.train else ()):
+                self.marker(cohort, method)
+        if study.enrich:
+            self.enrichment()
+        if study.onset:
+            self.onset()
