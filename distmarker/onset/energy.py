@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+CHANCE_GAIN = 10
+
 
 def explained_variance(errors: np.ndarray, y: np.ndarray) -> float:
     """One less the variance of the errors over that of the target."""
@@ -20,12 +22,12 @@ def energy(explained: float, bic: float, mean_bic: float, units: int, bic_weight
     return (1 - bic_weight) * explained + bic_weight * -math.expm1(min((bic - mean_bic) / units, 50))
 
 
-def improves(new: float, old: float, units: int) -> bool:
-    """Whether an energy cuts the distance to a perfect model by a share that is worth having.
+def improves(new: float, old: float, units: int, added: float = 1) -> bool:
+    """Whether an energy cuts the distance to a perfect model by enough for `added` more base kernels.
 
-    That is 1%, or more in a small cohort, where the best of many children gains about 5/n by chance.
+    The best of a layer's hundreds of children cuts it by several parts in n by chance alone.
     """
-    return 1 - new < (1 - max(0.01, 5 / units)) * (1 - old)
+    return 1 - new < (1 - max(0.01, CHANCE_GAIN / max(units, 40))) ** added * (1 - old)
 
 
 def converged(energies: Sequence[float], rule: str, units: int) -> bool:
@@ -33,4 +35,4 @@ def converged(energies: Sequence[float], rule: str, units: int) -> bool:
     if rule == "paper":
         return energies[-1] >= 0.9 or (len(energies) > 2 and energies[-1] - energies[-2] <= 0.01)
     # One layer's grace lets a change of family pay off after the simplification that it allows.
-    return len(energies) > 2 and not improves(max(energies), max(energies[:-2]), units)
+    return len(energies) > 2 and not improves(max(energies), max(energies[:-2]), 2 * units)

@@ -67,8 +67,7 @@ class Term:
     def of(cls, factors: Iterable[Base], level: float = -1.0) -> Self:
         """The canonical product."""
         ordered = sorted(_merge_squared_exponentials(list(factors)), key=lambda base: base.key)
-        if len(ordered) == 1 and ordered[0].family == "LIN" and ordered[0].values[1].any():
-            # Outside a product, the model's constant does what a shift would.
+        if cls(tuple(ordered)).is_line and ordered[0].values[1].any():
             ordered = [replace(ordered[0], values=ordered[0].values * [[1], [0]])]
         return cls(tuple(ordered), float(level))
 
@@ -76,6 +75,11 @@ class Term:
     def key(self) -> tuple:
         """The structure, without values."""
         return tuple(base.key for base in self.factors)
+
+    @property
+    def is_line(self) -> bool:
+        """Whether the term is a linear kernel alone. Its shifts stay at 0: the constant does their work."""
+        return [base.family for base in self.factors] == ["LIN"]
 
     @property
     def features(self) -> list[int]:
@@ -95,8 +99,7 @@ class Expression:
         """The canonical sum. Two linear kernels on the same features add up to one."""
         kept: list[Term] = []
         for term in sorted(terms, key=lambda term: term.key):
-            linear = [base.family for base in term.factors] == ["LIN"]
-            if not (linear and kept and kept[-1].key == term.key):
+            if not (term.is_line and kept and kept[-1].key == term.key):
                 kept.append(term)
         return cls(tuple(kept), float(noise))
 
@@ -121,7 +124,7 @@ class Expression:
         for term in self.terms:
             for base in term.factors:
                 count += base.values.size - (FAMILIES[base.family].profile == "dot")
-                count -= base.values.shape[1] * (base.family == "LIN" and len(term.factors) == 1)
+                count -= base.values.shape[1] * term.is_line
         return count
 
     def vector(self) -> np.ndarray:

@@ -8,7 +8,7 @@ from scipy.optimize import OptimizeResult, minimize
 
 from distmarker.onset.covariance import Buffers
 from distmarker.onset.expression import Expression
-from distmarker.onset.families import FAMILIES, FREQUENCY, Prior
+from distmarker.onset.families import FAMILIES, FREQUENCY, SHIFT, Prior
 from distmarker.onset.likelihood import likelihood_and_gradient
 from distmarker.onset.sample import Sample
 
@@ -19,6 +19,7 @@ BLOCK_ROWS = 1000
 
 Likelihood = Callable[[Expression, np.ndarray, np.ndarray, Buffers], tuple[float, np.ndarray]]
 _FAILED = 1e10
+_STEP = 0.25
 COARSE, FINE = 0.3, 0.02
 """Tolerances in the log posterior: for ranking candidates, and for the model that is kept."""
 
@@ -39,14 +40,13 @@ def prior(expression: Expression) -> tuple[np.ndarray, np.ndarray]:
 def _step_sizes(expression: Expression, rows: int) -> np.ndarray:
     """Rough posterior standard deviations. In these units the optimiser needs far fewer steps."""
     steps = [np.array([np.sqrt(4 / rows)] + [0.7] * len(expression.terms))]
-    for base in expression.bases():
-        for kind, values in zip(FAMILIES[base.family].priors, base.values, strict=True):
-            size = 0.25 if len(values) == 1 else 0.5
-            steps.append(
-                np.minimum(size, np.exp(-values) / np.sqrt(rows))
-                if kind is FREQUENCY
-                else np.full(len(values), size)
-            )
+    for term in expression.terms:
+        for base in term.factors:
+            for kind, values in zip(FAMILIES[base.family].priors, base.values, strict=True):
+                step = np.full(len(values), _STEP if len(values) == 1 else 2 * _STEP)
+                if kind is FREQUENCY:
+                    step = np.minimum(step, np.exp(-values) / np.sqrt(rows))
+                steps.append(step * (kind is not SHIFT or not term.is_line))
     return np.concatenate(steps)
 
 
@@ -94,6 +94,15 @@ def climb(
     return start.at(origin + steps * found.x), -float(found.fun)
 
 
+def forget(fitted: Expression, rows: int, rng: np.random.Generator | None = None) -> Expression:
+    """The same structure at the centre of its priors or, with `rng`, at a random point around it."""
+    mean, steps = prior(fitted)[0], _step_sizes(fitted, rows)
+    # Frequencies stay, since a blind one is hopeless. They are the parameters with tiny steps.
+    vector = np.where(steps < _STEP, fitted.vector(), mean)
+    vector[0] = max(fitted.noise, NOISE.centre)
+    return fitted.at(vector + 2 * steps * rng.standard_normal(len(mean)) if rng else vector)
+
+
 def restart(
     fitted: Expression,
     sample: Sample,
@@ -101,12 +110,8 @@ def restart(
     likelihood: Likelihood = likelihood_and_gradient,
 ) -> tuple[Expression, float]:
     """Climb from a random start on a bootstrap resample, and from there on all of the sample."""
-    mean, _ = prior(fitted)
-    steps = _step_sizes(fitted, sample.units)
-    # A frequency drawn at random is hopeless, and those are the parameters with tiny steps.
-    vector = np.where(steps < 0.25, fitted.vector(), mean) + 2 * steps * rng.standard_normal(len(mean))
-    vector[0] = max(fitted.noise, NOISE.centre)
+    start = forget(fitted, sample.units, rng)
     groups = np.unique(sample.groups)
     # Each drawn subject enters once: two copies of a row would make the noise look like zero.
     drawn = sample.take(np.isin(sample.groups, rng.choice(groups, len(groups))))
-    return climb(climb(fitted.at(vector), drawn, 1.0, likelihood)[0], sample, likelihood=likelihood)
+    return climb(climb(start, drawn, 1.0, likelihood)[0], sample, likelihood=likelihood)

@@ -112,7 +112,7 @@ class Learner:
         """
         jobs = {name: self._named(kernel) for name, kernel in BASELINES.items()}
         if not self._settings.kernel:
-            jobs[BIC_ONLY] = self._searcher.search(bic_weight=1.0)
+            jobs[BIC_ONLY] = self._searcher.search(bic_only=True)
         trees = yield from together(list(jobs.values()))
         kernels = yield from together([self._searcher.polish(tree.best.scores) for tree in trees])
         starts = dict(zip(jobs, kernels, strict=True)) | {

@@ -1,11 +1,12 @@
 """A fitted model: its training rows, preparation and kernel, and the predictions that follow from them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
+from distmarker.onset.calibration import calibration
 from distmarker.onset.data import Data
 from distmarker.onset.expression import Expression
 from distmarker.onset.fit import FINE, climb
@@ -33,14 +34,10 @@ class OnsetModel:
         """Prepare all of `data`, fit the parameters of `start` to it, and calibrate the intervals."""
         preparation = Preparation.learn(data)
         sample = preparation.sample(data)
-        model = cls(data, preparation, climb(start, sample, FINE)[0])
-        errors, variances = model.posterior.left_out()
-        # Left-out errors flatter parameters fitted to the same rows, by Akaike's (n + k) / (n − k).
-        fitted = min(model.expression.size, sample.units / 3)
-        optimism = (sample.units + fitted) / (sample.units - fitted)
-        calibrated = replace(model, calibration=float(np.sqrt(optimism * np.mean(errors**2 / variances))))
-        calibrated.__dict__["posterior"] = model.posterior
-        return calibrated
+        posterior = Posterior(climb(start, sample, FINE)[0], sample)
+        model = cls(data, preparation, posterior.expression, calibration(posterior))
+        model.__dict__["posterior"] = posterior
+        return model
 
     def __getstate__(self) -> dict:
         return {name: value for name, value in self.__dict__.items() if name != "posterior"}

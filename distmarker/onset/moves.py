@@ -81,8 +81,13 @@ def simplifications(parent: Expression) -> Iterator[Child]:
 
 
 def splits(parent: Expression) -> Iterator[Child]:
-    """Children in which an ARD kernel on a few features becomes a sum of kernels on one each."""
+    """Children in which a product, or an ARD kernel on a few features, becomes a sum of its parts."""
     for i, term in enumerate(parent.terms):
+        if len(term.factors) > 1:
+            yield (
+                "split",
+                substitute(parent, i, *(Term.of([base], term.level - 0.5) for base in term.factors)),
+            )
         base = term.factors[0]
         if (
             len(term.factors) == 1

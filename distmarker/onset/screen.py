@@ -22,13 +22,16 @@ from distmarker.onset.likelihood import CONSTANT, Factor, noise_variance
 from distmarker.onset.periods import strongest_frequency
 from distmarker.onset.posterior import Posterior
 from distmarker.onset.sample import Sample
+from distmarker.onset.waves import interacting_pairs
 
 QUOTAS = {
     "add": 2,
     "add on all": 1,
     "add on part": 2,
+    "add on pair": 1,
     "multiply": 2,
     "replace": 1,
+    "replace on shape": 1,
     "replace on all": 1,
     "factor": 1,
     "prune": 2,
@@ -36,7 +39,14 @@ QUOTAS = {
     "split": 1,
 }
 """How many children of each kind are fitted in one layer."""
-LEAST_GAIN = {"add": -1.0, "multiply": -3.0, "prune": -10.0, "remove": -15.0, "add on part": -3.0}
+LEAST_GAIN = {
+    "add": -1.0,
+    "multiply": -3.0,
+    "prune": -10.0,
+    "remove": -15.0,
+    "add on part": -3.0,
+    "add on pair": 2.0,
+}
 """The gain in trial score over the parent below which a child is not worth fitting."""
 PERIOD_GAIN = 10.0
 """The best of hundreds of frequencies fits noise well, so a new periodic kernel must gain this much more."""
@@ -85,11 +95,15 @@ class _Screen:
             self.found[kind][child.key] = score, child.at(vector)
         return score
 
-    def shapes(self, kind: str, build: Build, feature: int) -> None:
-        """Try every family but the periodic on one feature."""
+    def rigid(self, kind: str, build: Build, feature: int) -> None:
+        """Try the linear and the logistic kernel on one feature."""
         self.trial(kind, build(_single("LIN", feature, 0, 0)))
         for shift in (-0.8, 0, 0.8):
             self.trial(kind, build(_single("LOGISTIC", feature, 0, shift, 1.2)))
+
+    def shapes(self, kind: str, build: Build, feature: int) -> None:
+        """Try every family but the periodic on one feature."""
+        self.rigid(kind, build, feature)
         for family, rate in (("SE", -1), ("SE", 0), ("SE", 1.2), ("MAT32", -1.2), ("MAT32", 0.3)):
             self.trial(kind, build(_single(family, feature, rate)))
 
@@ -123,6 +137,9 @@ class _Screen:
         peaks = [(strongest_frequency(column, self.errors), feature) for feature, column in enumerate(x.T)]
         peak, feature = max(peaks, key=lambda pair: pair[0] or (0, 0))
         self.period("add", build, feature, peak)
+        for pair in interacting_pairs(x, self.errors, 2):
+            for rates in ((0.0, 0.0), (1.0, -0.3), (-0.3, 1.0)):
+                self.trial("add on pair", build(Base("SE", pair, np.array([rates]))))
         if parent.terms and x.shape[1] > 1:
             for base in wide_bases(x.shape[1]):
                 self.trial("add on all", build(base))
@@ -158,8 +175,11 @@ class _Screen:
                 for shared in {False, base.shared and family in _SHARED}:
                     self.trial(kind, build(moves.recast(base, family, shared)))
             if width == 1:
-                self.shapes(kind, build, base.features[0])
-                self.period(kind, build, base.features[0], self.peak(base.features[0], i, others))
+                # Unfitted, a change of shape never looks as good as a change of smoothness.
+                self.rigid("replace on shape", build, base.features[0])
+                self.period(
+                    "replace on shape", build, base.features[0], self.peak(base.features[0], i, others)
+                )
             elif width <= 3 and not base.shared and FAMILIES[base.family].profile != "dot":
                 for k, feature in enumerate(base.features):
                     rest = moves.restrict(base, [other for other in range(width) if other != k])

@@ -71,7 +71,7 @@ class Searcher:
     def named(self, start: Expression) -> Job[Tree]:
         """The tree of a kernel that was named in advance."""
         scores = yield from self._fit({one.key: one for one in (Expression(), start)}.values())
-        node = self._node(scores[-1], scores[0], self._settings.bic_weight or 0.0, 1, None, "named")
+        node = self._node(scores[-1], scores[0], self._settings.bic_weight, 1, None, "named")
         return Tree([node], node, "no search")
 
     def _node(
@@ -99,9 +99,9 @@ class Searcher:
             children += [(kind.split(" on ")[0], child) for child in fresh[: QUOTAS[kind]]]
         return children
 
-    def search(self, bic_weight: float | None = None) -> Job[Tree]:
+    def search(self, bic_only: bool = False) -> Job[Tree]:
         """Expand each layer's best candidate until the stopping rule holds."""
-        weight = (self._settings.bic_weight or 0.0) if bic_weight is None else bic_weight
+        weight = 1.0 if bic_only else self._settings.bic_weight
         (mean,) = yield from self._fit([Expression()])
         nodes = [self._node(mean, mean, weight, 0, None, "start")]
         layers, stopped = [nodes[:]], "most layers"
@@ -123,12 +123,7 @@ class Searcher:
             ]
             nodes += new
             layers.append(sorted((node for node in new if node.energy > -math.inf), key=_rank))
-            for node in reversed(layers[-1]):
-                simpler = (
-                    rule == "paper" or node.expression.size <= best.expression.size or best.layer == layer
-                )
-                if node.energy > best.energy and (simpler or improves(node.energy, best.energy, units)):
-                    best = node
+            best = next((node for node in layers[-1] if _displaces(node, best, rule, units)), best)
             if not layers[-1] or converged([found[0].energy for found in layers], rule, units):
                 stopped = "converged"
                 break
@@ -140,3 +135,11 @@ class Searcher:
 
 def _rank(node: Node) -> float:
     return -node.energy
+
+
+def _displaces(node: Node, best: Node, rule: str, units: int) -> bool:
+    """Whether a candidate becomes the choice. By default, each base kernel it adds must earn its place."""
+    added = len(list(node.expression.bases())) - len(list(best.expression.bases()))
+    if rule == "paper" or added <= 0:
+        return node.energy > best.energy
+    return improves(node.energy, best.energy, units, added if best.expression.terms else added - 0.5)

@@ -6,18 +6,10 @@ from sklearn.linear_model import ElasticNetCV
 
 from distmarker.onset.periods import MOST_CYCLES, strongest_frequency
 from distmarker.onset.sample import Sample, deal
+from distmarker.onset.waves import waves
 
-_WAVES = 6
 _FALSE_ALARMS = 0.1
 """How many useless features each test lets through, on average."""
-
-
-def _waves(column: np.ndarray) -> np.ndarray:
-    """An orthonormal basis (rows, up to 6) of smooth centred functions of a feature's rank."""
-    _, value_of, counts = np.unique(column, return_inverse=True, return_counts=True)
-    rank = (np.cumsum(counts) - counts / 2)[value_of] / len(column)
-    waves = np.cos(np.pi * rank[:, None] * np.arange(1, min(_WAVES, len(counts) - 1) + 1))
-    return np.linalg.qr(waves - waves.mean(0))[0]
 
 
 def _curved(bases: list[np.ndarray], signal: np.ndarray) -> np.ndarray:
@@ -46,7 +38,7 @@ def select(sample: Sample, rng: np.random.Generator) -> np.ndarray:
     net = ElasticNetCV(l1_ratio=0.3, alphas=np.geomspace(3, 0.003, 25), cv=splits, tol=1e-3, max_iter=5000)
     net.fit(x, sample.y)
     kept, errors = net.coef_ != 0, sample.y - net.predict(x)
-    bases, curved = [_waves(column) for column in x.T], np.zeros(x.shape[1], bool)
+    bases, curved = [waves(column) for column in x.T], np.zeros(x.shape[1], bool)
     for _ in range(3):  # A strong curve hides weaker ones until it is taken out.
         # A feature that only scales another's effect shows in the size of the errors.
         found = _curved(bases, errors) | _curved(bases, np.abs(errors)) | _periodic(x, errors)

@@ -7,8 +7,8 @@ from pydantic import Field, model_validator
 from distmarker.settings.base import Seed, Settings
 
 _PRESETS: dict[str, dict[str, Any]] = {
-    "default": {"bases": "all", "selection": "cv", "stop": "relative", "bic_weight": 0.5},
-    "paper": {"bases": "ard", "selection": "split", "stop": "paper", "bic_weight": 0.5},
+    "default": {"bases": "all", "selection": "cv", "stop": "relative"},
+    "paper": {"bases": "ard", "selection": "split", "stop": "paper"},
 }
 
 
@@ -33,13 +33,13 @@ class KernelSearchSettings(Settings):
         description="Stop when two layers cut the error by under 1%, or when the energy changes by at most "
         "0.01 or reaches 0.9.",
     )
-    bic_weight: float | None = Field(
-        None, ge=0, le=1, description="Weight of BIC in the energy; explained variance has the rest."
+    bic_weight: float = Field(
+        0.5, ge=0, le=1, description="Weight of BIC in the energy; explained variance has the rest."
     )
     restarts: int = Field(
         2, ge=0, le=100, description="Refits of the chosen kernel from bootstrap resamples."
     )
-    max_layers: int = Field(8, ge=1, description="The most layers of a search.")
+    max_layers: int = Field(6, ge=1, description="The most layers of a search.")
     search_rows: int = Field(
         512, ge=50, description="Rows that the search sees. The chosen kernel is refitted on all of them."
     )

@@ -90,6 +90,10 @@ def read_onset_tables(model: Location) -> dict[str, pd.DataFrame]:
     """A saved model's tables by name, as `report.onset_figures` takes them."""
     stored, tables = StoredOnset.open(model), {}
     for name in (name for name in stored.record["files"] if name.endswith(".csv")):
+        content = stored.folder.read(name)
+        if content.count(b"\n") == 1:  # A model of the mean has no components.
+            tables[name.removesuffix(".csv")] = pd.DataFrame(columns=content.decode().strip().split(","))
+            continue
         table = read_table(stored.folder.address(name))
         text = _TEXT | ({table.columns[0]} - {"row"} if name == "held_out.csv" else set())
         numbers = {c: pd.to_numeric(table.frame[c]) for c in table.columns if c not in text}

@@ -19,7 +19,7 @@ from distmarker.store.folder import Folder, fingerprint
 _MATRICES = 40
 """The rows × rows matrices of a fit with a dozen base kernels, which few searches reach."""
 _TASKS_PER_SEARCH = 120
-_SMALL_ROWS = 250
+_SMALL_ROWS = 600
 
 
 def is_small(data: Data) -> bool:
@@ -55,7 +55,9 @@ def saving_mapper(runner: Runner, scratch: Folder) -> Mapper:
 
     def mapper(function: Callable[[Task], Any], tasks: list[Task]) -> list[Any]:
         named = {fingerprint(task.name): task for task in tasks}
-        runner.save(partial(_as_arrays, function), named, scratch, label=f"Kernel search, round {next(rounds)}")
+        runner.save(
+            partial(_as_arrays, function), named, scratch, label=f"Kernel search, round {next(rounds)}"
+        )
         return [json.loads(scratch.load(name)["json"].tobytes()) for name in named]
 
     return mapper
