@@ -1,3 +1,63 @@
-"""From brain scans to a defensible trial size."""
+"""From brain scans to a defensible trial size.
+
+Each name loads on first use, so that importing distmarker is quick.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from distmarker.errors import UserError as UserError
+    from distmarker.estimators.markers import MKLClassifier as MKLClassifier
+    from distmarker.estimators.markers import RDAClassifier as RDAClassifier
+    from distmarker.estimators.onset import KernelSearchRegressor as KernelSearchRegressor
+    from distmarker.settings.compute import Compute as Compute
+    from distmarker.settings.ingest import IngestSettings as IngestSettings
+    from distmarker.settings.markers import TrainSettings as TrainSettings
+    from distmarker.settings.markers import ValidateSettings as ValidateSettings
+    from distmarker.settings.onset import OnsetSettings as OnsetSettings
+    from distmarker.settings.trials import Enrich as Enrich
+    from distmarker.settings.trials import SampleSize as SampleSize
+    from distmarker.store.cohort import Cohort as Cohort
+    from distmarker.workflows.enrich import enrich as enrich
+    from distmarker.workflows.ingest import ingest as ingest
+    from distmarker.workflows.maps import maps as maps
+    from distmarker.workflows.onset import fit_onset as fit_onset
+    from distmarker.workflows.onset import predict_onset as predict_onset
+    from distmarker.workflows.sample_size import sample_size as sample_size
+    from distmarker.workflows.score import score as score
+    from distmarker.workflows.train import train as train
+    from distmarker.workflows.validate import validate as validate
+
+_HOMES = {
+    "UserError": "errors",
+    "MKLClassifier": "estimators.markers",
+    "RDAClassifier": "estimators.markers",
+    "KernelSearchRegressor": "estimators.onset",
+    "Compute": "settings.compute",
+    "IngestSettings": "settings.ingest",
+    "TrainSettings": "settings.markers",
+    "ValidateSettings": "settings.markers",
+    "OnsetSettings": "settings.onset",
+    "Enrich": "settings.trials",
+    "SampleSize": "settings.trials",
+    "Cohort": "store.cohort",
+    "fit_onset": "workflows.onset",
+    "predict_onset": "workflows.onset",
+    **{
+        job: f"workflows.{job}"
+        for job in ("ingest", "train", "score", "validate", "maps", "enrich", "sample_size")
+    },
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'distmarker' has no attribute {name!r}")
+    return getattr(import_module(f"distmarker.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*_HOMES, "__version__"]

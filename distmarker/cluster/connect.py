@@ -1,9 +1,11 @@
 """Reaches an existing Dask scheduler, or starts a local cluster."""
 
 import logging
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.machinery import ModuleSpec
 from typing import Any
 
 import dask
@@ -11,6 +13,7 @@ from distributed import Client, Nanny, Scheduler, Security, SpecCluster
 from distributed.system import MEMORY_LIMIT
 
 from distmarker.cluster.machine import cores, gpus
+from distmarker.cluster.runner import task_memory, worker_memory
 from distmarker.errors import UserError
 from distmarker.settings.compute import Compute
 
@@ -49,6 +52,20 @@ def connect(compute: Compute) -> Iterator[Client]:
 
 
 @contextmanager
+def _script_not_rerun() -> Iterator[None]:
+    """Keep new workers from running the user's script again, so that it needs no main guard.
+
+    multiprocessing does not import a main module whose name says that it holds only main code.
+    """
+    main = sys.modules["__main__"]
+    own, main.__spec__ = getattr(main, "__spec__", None), ModuleSpec("__main__", None)
+    try:
+        yield
+    finally:
+        main.__spec__ = own
+
+
+@contextmanager
 def local_cluster(compute: Compute) -> Iterator[Client]:
     """Yield a client of new one-thread workers on loopback, one of them for each GPU.
 
@@ -57,6 +74,11 @@ def local_cluster(compute: Compute) -> Iterator[Client]:
     devices = [] if compute.device == "cpu" else gpus()
     if compute.device == "cuda" and not devices:
         raise UserError("--device cuda was given, but torch sees no GPU on this machine. Use --device cpu.")
+    if compute.memory_bytes is not None and not task_memory(compute.memory_bytes):
+        raise UserError(
+            f"--memory {compute.memory} does not hold a worker's libraries. Give each worker at least "
+            f"{worker_memory(1)}, and more for its tasks: --dry-run says how much."
+        )
     fitting = MEMORY_LIMIT // (compute.memory_bytes or _LEAST_DEFAULT_MEMORY)
     count = compute.workers or max(1, min(cores(), fitting), len(devices))
     security = Security.temporary()
@@ -77,6 +99,7 @@ def local_cluster(compute: Compute) -> Iterator[Client]:
             workers[number] = {"cls": Nanny, "options": options}
         scheduler = {"cls": Scheduler, "options": shared | {"port": 0}}
         with (
+            _script_not_rerun(),
             SpecCluster(workers, scheduler, security=security, silence_logs=logging.CRITICAL) as cluster,
             Client(cluster, set_as_default=False) as client,
         ):

@@ -1,5 +1,6 @@
 """Maps a function over tasks, in the same way on threads and on a Dask cluster."""
 
+import time
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -19,6 +20,7 @@ WORKER_BASE = 400 * MIB
 """What a worker holds before any task: Python, Dask and torch."""
 USABLE = 0.8
 """The share of its limit at which Dask pauses a worker."""
+_CHECK_SECONDS = 2
 
 
 class WorkerDiedError(Exception):
@@ -58,7 +60,7 @@ class Runner(ABC):
         return future.result()
 
     def _check_alive(self, gpu: bool) -> None:  # noqa: B027
-        """Called while nothing finishes: notice workers that joined, and raise if none can."""
+        """Called now and then: notice workers that joined, and raise if none can."""
 
     def expect(self, *addresses: str) -> None:  # noqa: B027
         """Refuse to go on unless every worker sees these paths or URLs."""
@@ -76,7 +78,7 @@ class Runner(ABC):
     ) -> Iterator[Result]:
         """Yield `function(task)` for each task, in order. A `label` shows progress and time left."""
         waiting = deque(enumerate(tasks))
-        total, due = len(waiting), 0
+        total, due, checked = len(waiting), 0, time.monotonic()
         running: dict[int, tuple[Any, Task]] = {}
         ready: dict[int, Result] = {}
         suspects: set[int] = set()
@@ -92,10 +94,12 @@ class Runner(ABC):
                         future = self._submit(function, task, gpu)
                         running[number] = future, task
                         future.add_done_callback(lambda _, number=number: finished.put(number))
-                    try:
-                        number = finished.get(timeout=2)
-                    except Empty:
+                    if time.monotonic() - checked > _CHECK_SECONDS:
                         self._check_alive(gpu)
+                        checked = time.monotonic()
+                    try:
+                        number = finished.get(timeout=_CHECK_SECONDS)
+                    except Empty:
                         continue
                     future, task = running.pop(number)
                     try:

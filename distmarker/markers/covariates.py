@@ -47,8 +47,8 @@ class Design:
                 columns.append((values - term["mean"]) / term["sd"])
             elif unseen := sorted(set(values).difference(term["categories"])):
                 raise UserError(
-                    f"The marker adjusts for {name!r}, and its training scans have no {listing(map(repr, unseen))} "
-                    f"(only {listing(map(repr, term['categories']))}), so that effect is unknown. "
+                    f"The marker adjusts for {name!r}, and its training scans have no "
+                    f"{listing(map(repr, unseen))} (only {listing(map(repr, term['categories']))}), so that effect is unknown. "
                     f"Train with scans from there, or without adjusting for {name!r}."
                 )
             else:

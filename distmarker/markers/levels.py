@@ -34,7 +34,7 @@ def log_level(levels: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class LevelFeature:
-    """The log level, softly bounded and adjusted for the covariates, with controls high."""
+    """The log level, adjusted for the covariates and softly bounded, with controls high."""
 
     centre: float
     spread: float
@@ -47,7 +47,7 @@ class LevelFeature:
         if np.ptp(log_level(levels)) < 1e-4:  # Scans scaled beforehand differ only by rounding.
             return None
         centre, spread = robust_spread(log_level(levels))
-        bounded = cls(centre, spread, [0.0] * design.shape[1], 1.0)(levels, design)
+        bounded = np.clip((log_level(levels) - centre) / spread, -_BOUND, _BOUND)
         slopes = least_squares(design) @ bounded
         one_each = np.unique(groups, return_index=True)[1]
         _, places, counts = np.unique(
@@ -63,5 +63,5 @@ class LevelFeature:
 
     def __call__(self, levels: np.ndarray, design: np.ndarray) -> np.ndarray:
         """The feature of each scan."""
-        bounded = _BOUND * np.tanh((log_level(levels) - self.centre) / (_BOUND * self.spread))
-        return self.sign * (bounded - design @ np.array(self.slopes))
+        adjusted = (log_level(levels) - self.centre) / self.spread - design @ np.array(self.slopes)
+        return self.sign * _BOUND * np.tanh(adjusted / _BOUND)

@@ -16,9 +16,9 @@ def balanced(y: np.ndarray) -> np.ndarray:
     return 0.5 / np.where(y == 1, y.mean(), 1 - y.mean())
 
 
-def cross_entropy(logits: np.ndarray, y: np.ndarray) -> float:
-    """The balanced mean loss of logits of being a control."""
-    return float(np.mean(balanced(y) * (np.logaddexp(0, logits) - y * logits)))
+def cross_entropy(logits: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Each row's balanced loss, from its logit of being a control."""
+    return balanced(y) * (np.logaddexp(0, logits) - y * logits)
 
 
 def regress(features: np.ndarray, y: np.ndarray, least: np.ndarray) -> np.ndarray:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtrit
 
 from distmarker.markers.link import balanced, logistic, regress
 
@@ -24,41 +23,25 @@ def _pairs(scores: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray
 
 @dataclass(frozen=True)
 class Auc:
-    """A cross-validated AUC, with its value in each fold and in each resample of the groups."""
+    """A cross-validated AUC, and its departure from that in each resample of the groups."""
 
     value: float
-    by_fold: np.ndarray
-    resampled: np.ndarray
-    folds_per_repeat: int
+    errors: np.ndarray
 
     def __sub__(self, other: "Auc") -> "Auc":
-        parts = self.by_fold - other.by_fold, self.resampled - other.resampled
-        return Auc(self.value - other.value, *parts, self.folds_per_repeat)
+        return Auc(self.value - other.value, self.errors - other.errors)
 
     @property
     def margin(self) -> float:
-        """Half the 95% interval: the larger of the bootstrap's and of Nadeau and Bengio's.
-
-        The first misses the variation of training sets; the second is noisy with few folds. Neither
-        shrinks to zero as the same subjects are split again and again.
-        """
-        resampled, folds = (values[np.isfinite(values)] for values in (self.resampled, self.by_fold))
-        errors = [resampled.std()]
-        if len(folds) > 1:
-            errors.append(np.sqrt(folds.var(ddof=1) * (1 / len(folds) + 1 / (self.folds_per_repeat - 1))))
-        return float(1.96 * max(errors))
+        """Half the 95% interval, which does not shrink to zero as the same subjects are split again."""
+        return float(1.96 * self.errors[np.isfinite(self.errors)].std())
 
     def interval(self, smaller_class: int) -> tuple[float, float]:
         """The 95% interval, formed on the logit scale. `smaller_class` bounds it when no pair is wrong."""
         if not 0 < self.value < 1 or not self.margin:
             sure = 0.025 ** (1 / smaller_class)
             return self.value * sure, 1 - (1 - self.value) * sure
-        reach = (
-            self.margin
-            * stdtrit(max(2 * smaller_class - 2, 1), 0.975)
-            / 1.96
-            / (self.value * (1 - self.value))
-        )
+        reach = self.margin / (self.value * (1 - self.value))
         low, high = logistic(np.log(self.value / (1 - self.value)) + np.array([-reach, reach]))
         return float(low), float(high)
 
@@ -82,7 +65,9 @@ def auc(scores: np.ndarray, folds: np.ndarray, y: np.ndarray, groups: np.ndarray
                 drawn = rng.multinomial(size, np.full(size, 1 / size), _BATCH)
                 resampled.append(np.divide(*count(drawn[:, codes]).sum(0)))
         value = float(np.divide(*plain.sum(0)))
-        return Auc(value, np.divide(*plain.T), np.concatenate(resampled), len(members) // len(folds))
+    # Resampling fixed scores misses that each subject also trained the other folds' markers. That doubles
+    # the variance at chance, and fades as the marker's direction becomes certain.
+    return Auc(value, (np.concatenate(resampled) - value) * np.sqrt(1 + 4 * value * (1 - value)))
 
 
 def summary(scores: np.ndarray, y: np.ndarray) -> dict[str, float]:

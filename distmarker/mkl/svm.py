@@ -48,7 +48,7 @@ def learn_weights(
 
 
 def _midpoint(decisions: np.ndarray, y: np.ndarray) -> float:
-    """Stands in for the SVM's offset, which is arbitrary when a small C puts every coefficient at its bound."""
+    """Stands in for the SVM's offset, which is arbitrary when every coefficient is at its bound."""
     return float(np.mean(link.balanced(y) * decisions))
 
 
@@ -69,6 +69,20 @@ def _held_out(
     return decisions
 
 
+def _choose_c(tried: dict[float, np.ndarray], y: np.ndarray) -> float:
+    """The C nearest 1 whose calibrated out-of-fold loss is within two paired standard errors of the best.
+
+    Kernels have unit spread, so 1 is C's natural size. In a small cohort the best-looking C is noise.
+    """
+    losses = {
+        c: link.cross_entropy(link.apply(link.calibrate(values[:, None], y), values[:, None]), y)
+        for c, values in tried.items()
+    }
+    best = min(losses.values(), key=np.mean)
+    errors = {c: 2 * np.std(loss - best) / len(y) ** 0.5 + 1e-5 for c, loss in losses.items()}
+    return min((c for c in tried if np.mean(losses[c] - best) <= errors[c]), key=lambda c: abs(np.log(c)))
+
+
 @dataclass(frozen=True)
 class Machine:
     """A fitted machine. Arrays by modality have it first."""
@@ -85,7 +99,7 @@ class Machine:
     def decide(self, products: list[Products]) -> np.ndarray:
         """Decision values, from each modality's products with the scans that have coefficients."""
         parts = zip(products, self.units, self.scaled_weights, strict=True)
-        return sum(mix(*part) @ self.coefficients for part in parts) - self.offset
+        return np.sum([mix(*part) @ self.coefficients for part in parts], 0) - self.offset
 
 
 def fit(
@@ -98,15 +112,12 @@ def fit(
 ) -> tuple[Machine, np.ndarray]:
     """Fit the first `count` kernels of each modality. Returns the machine and out-of-fold decision values.
 
-    Without `c`, it is the value whose calibrated out-of-fold decisions lose least under the uniform mix.
+    Without `c`, it is chosen by cross-validation under the uniform mix.
     """
     units = np.array([part.row_norms.mean() or 1 for part in products])
     total = len(products) * count
-    uniform, stack, spreads = (
-        np.zeros((1, len(y), len(y))),
-        np.empty((total if norm else 0, len(y), len(y))),
-        [],
-    )
+    uniform, stack = np.zeros((1, len(y), len(y))), np.empty((total if norm else 0, len(y), len(y)))
+    spreads: list[float] = []
     for part, unit in zip(products, units, strict=True):
         for _, kernel in zip(range(count), kernels(part, unit), strict=False):
             if norm:
@@ -114,13 +125,7 @@ def fit(
             spreads.append(spread(kernel))
             uniform += kernel / (spreads[-1] * total)
     tried = {value: _held_out(uniform, y, folds, value, None) for value in ([c] if c else C_GRID)}
-
-    def loss(value: float) -> float:
-        decisions = tried[value][:, None]
-        # Rounding sends ties, which are exact once no coefficient is at its bound, to the smaller C.
-        return round(link.cross_entropy(link.apply(link.calibrate(decisions, y), decisions), y), 4)
-
-    c = min(tried, key=loss)
+    c = _choose_c(tried, y)
     weights, kernel, held_out = np.full(total, 1 / total), uniform[0], tried[c]
     if norm:
         # Weights of unit ℓp norm sum to more than 1; dividing C to match keeps the regularisation chosen.

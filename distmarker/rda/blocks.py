@@ -17,7 +17,7 @@ def _weighted_order(tau: np.ndarray, count: int, rng: np.random.Generator) -> np
 
 def disjoint(tau: np.ndarray, count: int, size: int, rng: np.random.Generator) -> np.ndarray:
     """Blocks that share no voxel. If the mask cannot fill them, they share it evenly."""
-    order = _weighted_order(tau, min(np.count_nonzero(tau), count * size), rng)
+    order = _weighted_order(tau, min(int(np.count_nonzero(tau)), count * size), rng)
     lengths = len(order) // count + (np.arange(count) < len(order) % count)
     blocks = np.full((count, size), -1)
     blocks[np.arange(size) < lengths[:, None]] = order
@@ -27,7 +27,7 @@ def disjoint(tau: np.ndarray, count: int, size: int, rng: np.random.Generator) -
 def overlapping(tau: np.ndarray, count: int, size: int, rng: np.random.Generator) -> np.ndarray:
     """Blocks drawn in rounds; a round's blocks are disjoint, and their voxels then lose weight."""
     weights, rounds = tau.astype(np.float32), []
-    support = np.count_nonzero(tau)
+    support = int(np.count_nonzero(tau))
     filled = min(size, support)
     # A round takes a small part of τ's effective support, or τ would have no say.
     effective = int(weights.sum() ** 2 / (weights @ weights))
@@ -50,7 +50,7 @@ def local(
     """
     places = np.empty((len(tau), columns.ndim), int)
     places[columns[columns >= 0]] = np.argwhere(columns >= 0)
-    filled, blocks = min(size, np.count_nonzero(tau)), np.full((count, size), -1)
+    filled, blocks = min(size, int(np.count_nonzero(tau))), np.full((count, size), -1)
     for block, centre in zip(
         blocks, rng.choice(places, count, p=tau.astype(float) / tau.sum(dtype=float)), strict=True
     ):

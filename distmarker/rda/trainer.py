@@ -33,7 +33,7 @@ def _parts(learners: int, inputs: int, units: int, per_block: int, device: torch
 def _pretrain(
     x: Tensor, w: Tensor, p: Tensor, keep: Tensor, rate: Tensor, count: int, cuts: list[int]
 ) -> None:
-    """Fit one tied-weight denoising layer in place, on `count` batches, minimising half the mean squared error.
+    """Fit one tied-weight denoising layer in place, on `count` batches, by half the mean squared error.
 
     x (sources, subjects, inputs) feeds consecutive learners. Step s corrupts it with the stretch of
     `keep` (learners, length) that starts at `cuts[s]`.
@@ -105,7 +105,8 @@ def _fine_tune(
 def fit(x: Tensor, y: Tensor, draws: Draws) -> Parameters:
     """Pretrain layer by layer, then fine-tune, on x (blocks, subjects, voxels) and y (subjects,).
 
-    Batches are consecutive subjects, in sizes that differ by at most one. Controls (1) and cases (0) weigh the same in total.
+    Batches are consecutive subjects, in sizes that differ by at most one.
+    Controls (1) and cases (0) weigh the same in total.
     """
     learners, per_block = len(draws.keep), len(draws.keep) // len(x)
 

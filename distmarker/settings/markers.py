@@ -25,7 +25,7 @@ class ScanSettings(Settings):
 
     scaling: Literal["auto", "global", "none"] = Field(
         "auto",
-        description="global divides each scan by its level; auto also uses the level if it separates the groups.",
+        description="global divides each scan by its level; auto also uses the level if it is a signal.",
     )
     reference: str | None = Field(
         None, description="A mask of a reference region. Each scan is divided by its mean there."
@@ -50,10 +50,13 @@ class _Groups(Settings):
     label: str = Field(description="The column that holds each scan's group.")
     control: str = Field(description="The label of controls, who score near 1.")
     case: str = Field(description="The label of cases, who score near 0.")
+    group: str | None = Field(
+        None, description="A column, such as family, that is never split. A subject's scans never are."
+    )
     modality: tuple[str, ...] = Field((), description="A modality to use; repeat. Default: all.")
     adjust: tuple[str, ...] = Field(
         (),
-        description="A column to regress out of the voxels; repeat. factor(COLUMN) reads numbers as categories.",
+        description="A column to regress out; repeat. factor(COLUMN) reads numbers as categories.",
     )
     missing: tuple[str, ...] = Field((), description="A column's codes for a missing value, as COLUMN=-4,-1.")
 
@@ -79,9 +82,6 @@ class ValidateSettings(MarkerSettings):
     )
     folds: int = Field(5, ge=2, description="Stratified folds.")
     repeats: int = Field(2, ge=1, description="How many times the folds are drawn.")
-    group: str | None = Field(
-        None, description="A column, such as family, that is never split. A subject's scans never are."
-    )
     site: str | None = Field(
         None, description="The column of sites. Default: one named site, if there is one."
     )

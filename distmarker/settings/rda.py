@@ -35,7 +35,7 @@ class RdaSettings(Settings):
     block_size: int | None = Field(
         None,
         ge=1,
-        description="Voxels per block. Default: 64, or 128 from 256 subjects; disjoint blocks cover the mask.",
+        description="Voxels per block. Default: 64, or 128 from 256 scans; disjoint ones cover the mask.",
     )
     layout: Literal["overlapping", "disjoint", "local"] = Field(
         "overlapping", description="Whether blocks may share voxels, may not, or each lie in a small cube."

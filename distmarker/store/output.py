@@ -193,7 +193,7 @@ def open_output(path: Location, kind: str, fingerprint: str, *, overwrite: bool)
             # A run died while publishing. If it was this command, that must not count against it.
             overwrite |= work.read_json(_PUBLISHING)["record"]["fingerprint"] == fingerprint
             _finish_publishing(folder)
-        _refuse_unless_free(folder, kind, overwrite or output.work.exists("started"))
+        _refuse_unless_free(folder, kind, overwrite)
         if output.work.exists("started") and output.work.read("started").decode() != distmarker.__version__:
             output.work.remove()
         output.work.write("started", distmarker.__version__.encode())

@@ -38,7 +38,7 @@ def _place(matched: Matched, subject: str, session: str | None) -> int:
 
 def _maps(design: np.ndarray, evidence: np.ndarray, place: int | None, scans: Scans) -> Arrays:
     scan = None if place is None else (scans.take(slice(place, place + 1)).read(), design[place : place + 1])
-    return patterns.activation(scans.tiles, design, evidence, scan)
+    return patterns.activation(scans.batches, design, evidence, scan)
 
 
 def maps(

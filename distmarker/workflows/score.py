@@ -55,8 +55,8 @@ class Matched:
                 )
         if model.preparation != cohort.preparation:
             raise UserError(
-                f"The model's scans were prepared with {model.preparation or 'no smoothing or resampling'}, and the "
-                f"cohort's with {cohort.preparation or 'none'}. Ingest these scans with --like MODEL."
+                f"The model's scans were prepared with {model.preparation or 'no smoothing or resampling'}, "
+                f"and the cohort's with {cohort.preparation or 'none'}. Ingest these scans with --like MODEL."
             )
         design = Design(model.record["design"])
         kinds = {name: "categories" in term for name, term in design.terms.items()}

@@ -12,7 +12,7 @@ from distmarker.workflows.marker import gram, mkl_training, rda_pooling
 from distmarker.workflows.marker.prepare import by_span
 from distmarker.workflows.marker.rda_blocks import SURVEY_SLAB, regrouped_matrix
 from distmarker.workflows.marker.rda_learners import bundle_bytes
-from distmarker.workflows.marker.scans import Scans, slabs, tile_height
+from distmarker.workflows.marker.scans import BATCH, Scans, slabs, tile_height
 
 _SLACK = 2**24
 
@@ -21,6 +21,10 @@ def reading_bytes(scans: Scans, width: int) -> int:
     """A pass over tiles holds the last while it reads the next, and indices of their voxels."""
     rows = min(tile_height(scans.values, width), len(scans.rows))
     return 8 * rows * width + 48 * width + _SLACK
+
+
+def _batch_bytes(scans: Scans, width: int) -> int:
+    return 12 * min(BATCH, len(scans.rows)) * width + _SLACK
 
 
 def _preparation(name: str, modality: Modality, scans: Scans) -> list[Stage]:
@@ -44,7 +48,7 @@ def _learners(
     stages = []
     if settings.tau != "uniform" and not settings.prior:
         columns, tasks = split.design.shape[1], len(slabs(scans.width, SURVEY_SLAB))
-        memory = reading_bytes(scans, SURVEY_SLAB) + 8 * SURVEY_SLAB * (
+        memory = _batch_bytes(scans, SURVEY_SLAB) + 8 * SURVEY_SLAB * (
             24 * ensemble.tessellations + 3 * columns
         )
         read, scratch = size * (2 if columns > 1 else 1), 4 * ensemble.tessellations * scans.width
@@ -102,7 +106,7 @@ def training_plan(
             continue
         stages.append(_gram(name, scans, memory))
         if len(split.y) == len(split.rows):
-            held = reading_bytes(scans, SLAB) + 8 * SLAB * (
+            held = _batch_bytes(scans, SLAB) + 8 * SLAB * (
                 8 * mkl_training.SUPPORT_ROWS + split.design.shape[1]
             )
             stages.append(

@@ -66,7 +66,7 @@ def _export(
 ) -> None:
     start, scans = task
     stored, stored_slopes = support_matrices(folder, len(support), design.shape[1], voxels)
-    slopes = moments.slopes(scans.tiles(), design)
+    slopes = moments.slopes(scans.batches(), design)
     stored_slopes.write(0, start, slopes)
     for part in slabs(len(support), 8 * stored.chunks[0]):
         rows = support[part]

@@ -41,8 +41,8 @@ class Images:
             reference = whole[np.isin(whole, modality.voxels)] if modality.masked else whole
             if not len(reference) or 2 * len(reference) < len(whole):
                 raise UserError(
-                    f"The cohort's mask holds {len(reference):,} of the {len(whole):,} voxels of the reference "
-                    f"region {settings.reference}. Ingest with a mask that includes the region."
+                    f"The cohort's mask holds {len(reference):,} of the {len(whole):,} voxels of the "
+                    f"reference region {settings.reference}. Ingest with a mask that includes the region."
                 )
         if prior is not None and (prior.min() < 0 or not prior[modality.voxels].any()):
             raise UserError(

@@ -42,7 +42,7 @@ class Holdout:
 
 
 def _survey(design: np.ndarray, y: np.ndarray, learns: np.ndarray, kind: str, scans: Scans) -> Arrays:
-    sums = moments.weighted_sums(moments.residuals(scans.tiles, design), tau.weightings(y, learns))
+    sums = moments.weighted_sums(moments.residuals(scans.batches, design), tau.weightings(y, learns))
     counts = np.stack([learns[:, y == 0].sum(1), learns[:, y == 1].sum(1)], 1)
     return {"scores": tau.separation(sums, kind, counts)}
 
@@ -94,7 +94,7 @@ def draw_blocks(
         scores = _scores(runner, prepared, split, holdout, settings, scratch)
         taus = [tau.distribution(row, settings.focus) for row in scores]
     drawn = [_draw(prepared, ensemble, settings, weights, k) for k, weights in enumerate(taus)]
-    return {"blocks": np.concatenate(drawn).astype(np.int32), "tau": sum(taus) / np.float32(len(taus))}
+    return {"blocks": np.concatenate(drawn).astype(np.int32), "tau": np.mean(taus, 0)}
 
 
 def regrouped_matrix(values: Voxels, voxels: int, ensemble: Ensemble, folder: Folder) -> Matrix:

@@ -101,7 +101,7 @@ def train_learners(
     scratch: Folder,
     model: Folder | None = None,
 ) -> Learners:
-    """Train the learners that are not done yet. Their blocks and weights are kept only if `model` is given."""
+    """Train the learners that are not done yet. Blocks and weights are kept only if `model` is given."""
     ensemble = Ensemble.shape(settings, len(holdout.learns), len(split.y), prepared.scans.width)
     learners = Learners(ensemble, scratch / "outputs")
     done = set(learners.outputs.names())

@@ -70,7 +70,7 @@ class _Primal(Outputs):
 
 def _mean(outputs: Outputs) -> Arrays:
     sums, centres = zip(*((h.sum(0), centres) for h, centres in outputs.centred()), strict=True)
-    return {"mean": sum(sums) / outputs.learners, "centres": np.concatenate(centres)}
+    return {"mean": np.sum(sums, 0) / outputs.learners, "centres": np.concatenate(centres)}
 
 
 def _product(outputs: Outputs) -> Arrays:

@@ -15,6 +15,7 @@ from distmarker.store.matrix import Voxels
 
 TILE = 2**23
 """Bytes read at a time, unless one row of chunks is larger."""
+BATCH = 128
 _SPAN = 2**28
 _LEAST_SPANS = 4
 SMALL = 2**26
@@ -55,7 +56,7 @@ class Scans:
         wanted: np.ndarray | None = voxels
         if grid and modality.grid:
             wanted = modality.grid.find(grid, voxels)
-        elif grid or modality.grid or len(voxels) != len(modality.voxels):
+        elif grid or modality.grid or (modality.masked and len(voxels) != len(modality.voxels)):
             wanted = None
         remedy = "Ingest these scans with --like MODEL."
         if wanted is None:
@@ -105,8 +106,13 @@ class Scans:
         return tile if self.divisors is None else divide(tile, self.divisors)
 
     def tiles(self) -> Iterator[tuple[slice, np.ndarray]]:
-        """Read the scans in batches: each one's places, and its values."""
+        """Read the scans along the store's chunks: each tile's places, and its values."""
         for span in self.spans(tile_height(self.values, self.width)):
+            yield span, self.take(span).read()
+
+    def batches(self) -> Iterator[tuple[slice, np.ndarray]]:
+        """Like `tiles`, but of fixed size, so that sums over scans round alike however they are stored."""
+        for span in slabs(len(self.rows), BATCH):
             yield span, self.take(span).read()
 
 

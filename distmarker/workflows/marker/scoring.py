@@ -21,6 +21,7 @@ from distmarker.workflows.marker.prepare import SPAN_ROWS, measure_tile, stacked
 from distmarker.workflows.marker.scans import Scans, divide, gather, slabs, span_height
 
 _MKL_ROWS = 512
+_FEW_VOXELS = 256
 
 
 @dataclass(frozen=True)
@@ -33,8 +34,13 @@ class _Modality:
     ensemble: Ensemble | None
 
 
+def _widened(values: np.ndarray, voxels: int) -> np.ndarray:
+    """Float64 where it costs nothing. In float32, a score moves by about 1e-7 with its batch's size."""
+    return values.astype(float) if voxels <= _FEW_VOXELS else values
+
+
 def _pooled(modality: _Modality, ensemble: Ensemble, values: np.ndarray, design: np.ndarray) -> np.ndarray:
-    """The weighted sum of the learners' outputs, from the scans' block voxels. One bundle is held at a time."""
+    """The weighted sum of the learners' outputs, from the scans' block voxels, a bundle at a time."""
     weights = modality.folder.load("pooling")["weights"].reshape(ensemble.blocks, -1)
     raw = np.zeros(len(values))
     for number, (_, members) in enumerate(ensemble.bundles):
@@ -68,6 +74,7 @@ def _read_span(modality: _Modality, task: tuple[Scans, np.ndarray]) -> Arrays:
         typical, measured["sample"], levels if modality.level_matters else None
     )
     if modality.ensemble:
+        values = _widened(values, scans.width)
         raw = _pooled(
             modality, modality.ensemble, divide(values, levels) if modality.scaled else values, design
         )
@@ -101,6 +108,7 @@ def _products(
         x = moments.residual(
             scans.slab(slab).read(), design, slopes.read(np.arange(design.shape[1]), columns)
         )
+        x = _widened(x, voxels)
         norms += np.vecdot(x, x)
         for part in slabs(support, _MKL_ROWS):
             inner[:, part] += x @ stored.read(np.arange(part.start, part.stop), columns).T
@@ -130,7 +138,9 @@ def mkl_output(
     for _ in batches:
         products = []
         for parts, column_norms in zip(along, norms, strict=True):
-            inner, row_norms = (sum(terms) for terms in zip(*(next(results) for _ in parts), strict=True))
+            inner, row_norms = (
+                np.sum(terms, 0) for terms in zip(*(next(results) for _ in parts), strict=True)
+            )
             products.append(Products(inner, row_norms, column_norms))
         raw.append(machine.decide(products))
     next(results, None)

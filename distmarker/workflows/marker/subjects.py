@@ -88,7 +88,7 @@ class Subjects:
     left_out: dict[str, int]
 
     @classmethod
-    def read(cls, cohort: Cohort, settings: MarkerSettings, group: str | None = None) -> Self:
+    def read(cls, cohort: Cohort, settings: MarkerSettings) -> Self:
         """Read the table, and refuse it if a marker cannot be trained."""
         table, names = subject_table(cohort), {name.casefold(): name for name in cohort.modalities}
         for name in settings.modality:
@@ -111,8 +111,8 @@ class Subjects:
         labelled = usable.copy()
         leave_out(labelled, left_out, f"neither {settings.control} nor {settings.case}", controls | cases)
         keys = [cohort.subjects, *(_same_scan(cohort, name) for name in modalities)]
-        if group:
-            keys.append(_alone_if_blank(table.labels(group)))
+        if settings.group:
+            keys.append(_alone_if_blank(table.labels(settings.group)))
         found = cls(
             modalities, usable, np.where(labelled, controls, np.nan), folds.linked(*keys), columns, left_out
         )
@@ -140,8 +140,8 @@ class Subjects:
         matrix = design.matrix(self.covariates, rows)
         if self.covariates and 2 * matrix.shape[1] > len(training):
             raise UserError(
-                f"--adjust needs {matrix.shape[1]} slopes per voxel, too many for {len(training)} training scans. "
-                "Check that no column of IDs or dates is among the covariates."
+                f"--adjust needs {matrix.shape[1]} slopes per voxel, too many for {len(training)} "
+                "training scans. Check that no column of IDs or dates is among the covariates."
             )
         return Split(
             rows, np.searchsorted(rows, training), self.y[training], self.groups[training], matrix

@@ -106,7 +106,7 @@ def out_of_fold(
 
 
 def by_group(scores: pd.DataFrame, labels: np.ndarray, trained: set[str]) -> pd.DataFrame:
-    """Each marker's distribution in each labelled group, with its coefficient of variation (the paper's Figure 4)."""
+    """Each marker's distribution in each group, with its coefficient of variation (the paper's Figure 4)."""
     rows = []
     for group, part in scores.groupby(labels[scores.index]):
         for method, values in part.items() if group and len(part) >= _LEAST_SUMMARISED else ():

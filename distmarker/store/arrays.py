@@ -1,0 +1,92 @@
+"""Cohorts made from plain arrays, and from some rows of another cohort."""
+
+import uuid
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from distmarker.errors import UserError
+from distmarker.store.cohort import Cohort, Modality
+from distmarker.store.folder import Folder, fingerprint
+from distmarker.store.matrix import SLAB, Matrix, Voxels
+
+PLAIN = "x"
+"""The modality name of a plain array."""
+
+
+@dataclass(frozen=True)
+class _Writer:
+    """The target of `dask.array.store`."""
+
+    matrix: Matrix
+
+    def __setitem__(self, place: tuple[slice, slice], values: np.ndarray) -> None:
+        values = np.asarray(values, np.float32)
+        if not np.isfinite(values).all():
+            raise UserError("X contains NaN or infinity. Set background voxels to 0.")
+        self.matrix.write(place[0].start or 0, place[1].start or 0, values)
+
+
+def array_cohort(x: Any, folder: Folder) -> Cohort:
+    """Write a NumPy or Dask array (scans, voxels) to `folder`, for workers to read as they do a cohort."""
+    count, width = x.shape
+    height = max(1, min(count, 16 * max(1, SLAB // width)))
+    writer = _Writer(Matrix(folder, (count, width), (height, min(SLAB, width))))
+    if hasattr(x, "dask"):
+        whole = [
+            size * -(-have // size) for size, have in zip(writer.matrix.chunks, x.chunksize, strict=True)
+        ]
+        x.rechunk(tuple(whole)).store(writer, lock=False)
+    else:
+        for start in range(0, count, height):
+            writer[start:, :] = x[start : start + height]
+    blank = np.full(count, "", object)
+    modality = Modality(None, np.arange(width), np.ones(count, bool), True, blank, writer.matrix)
+    subjects = np.arange(count).astype(str).astype(object)
+    return Cohort(
+        folder, uuid.uuid4().hex, subjects, blank, pd.DataFrame(index=range(count)), {PLAIN: modality}, {}
+    )
+
+
+@dataclass(frozen=True)
+class _Rows:
+    whole: Voxels
+    rows: np.ndarray
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.rows), self.whole.shape[1]
+
+    @property
+    def chunks(self) -> tuple[int, int]:
+        return self.whole.chunks
+
+    def read(self, rows: np.ndarray, columns: np.ndarray | slice) -> np.ndarray:
+        return self.whole.read(self.rows[rows], columns)
+
+
+def cohort_rows(cohort: Cohort, chosen: Any) -> Cohort:
+    """A view of the rows that an index, a slice or a boolean array picks. No voxel is read."""
+    rows = np.atleast_1d(np.arange(len(cohort))[chosen])
+    modalities = {
+        name: Modality(
+            m.grid,
+            m.voxels,
+            m.present[rows],
+            m.masked,
+            m.digests[rows],
+            _Rows(m.values, rows),
+            None if m.originals is None else m.originals[rows],
+        )
+        for name, m in cohort.modalities.items()
+    }
+    return replace(
+        cohort,
+        fingerprint=fingerprint(cohort.fingerprint, rows),
+        subjects=cohort.subjects[rows],
+        sessions=cohort.sessions[rows],
+        table=cohort.table.iloc[rows].reset_index(drop=True),
+        modalities=modalities,
+    )

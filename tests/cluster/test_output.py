@@ -1,0 +1,88 @@
+import json
+import os
+
+import pytest
+
+from distmarker import UserError
+from distmarker.store.output import open_output, read_record
+
+
+def write(path, run, files, overwrite=False):
+    with open_output(path, "thing", run, overwrite=overwrite) as output:
+        for name in files:
+            output.stage.write(name, run.encode())
+        output.publish({})
+
+
+def test_overwriting_removes_only_what_was_written(tmp_path):
+    write(tmp_path, "one", ["a", "deep/b"])
+    (tmp_path / "notes.txt").write_text("mine")
+    with pytest.raises(UserError, match="--overwrite"):
+        write(tmp_path, "two", ["c"])
+    with pytest.raises(UserError, match="did not write"):
+        write(tmp_path, "three", ["notes.txt"], overwrite=True)
+    write(tmp_path, "two", ["c"], overwrite=True)
+    assert sorted(os.listdir(tmp_path)) == ["c", "distmarker.json", "notes.txt"]
+    assert (tmp_path / "notes.txt").read_text() == "mine"
+
+
+def test_the_old_result_outlives_a_failed_overwrite_and_other_settings_start_afresh(tmp_path):
+    write(tmp_path, "one", ["a"])
+    with pytest.raises(KeyboardInterrupt), open_output(tmp_path, "thing", "two", overwrite=True) as output:
+        output.stage.write("a", b"two")
+        raise KeyboardInterrupt
+    assert read_record(tmp_path)["fingerprint"] == "one" and (tmp_path / "a").read_text() == "one"
+    with pytest.raises(UserError, match="--overwrite"):
+        write(tmp_path, "two", [])
+    for run, found in {"two": ["a"], "three": []}.items():
+        with open_output(tmp_path, "thing", run, overwrite=True) as output:
+            assert output.stage.files() == found
+
+
+def test_publishing_resumes_from_any_move(tmp_path, monkeypatch):
+    write(tmp_path, "one", "abc")
+    replace = os.replace
+
+    def die_at_b(source, target):
+        if str(target) == str(tmp_path / "b"):
+            raise KeyboardInterrupt
+        replace(source, target)
+
+    with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
+        patched.setattr(os, "replace", die_at_b)
+        write(tmp_path, "two", "abc", overwrite=True)
+    with pytest.raises(UserError, match="unfinished"):
+        read_record(tmp_path)
+    with open_output(tmp_path, "thing", "two", overwrite=False):
+        assert {(tmp_path / name).read_text() for name in "abc"} == {"two"}
+
+
+def test_a_second_writer_is_refused(tmp_path):
+    with (
+        open_output(tmp_path, "thing", "one", overwrite=False),
+        pytest.raises(UserError, match="Another run"),
+    ):
+        write(tmp_path, "two", ["a"])
+
+
+def test_in_a_bucket_the_later_of_two_runs_is_dropped(tmp_path):
+    url = f"memory://{tmp_path.name}"
+    with open_output(url, "thing", "slow", overwrite=False) as slow:
+        slow.stage.write("a", b"slow")
+        write(url, "quick", "ab")
+        slow.stage.write("b", b"slow")
+        with pytest.raises(UserError, match="finished .* first"):
+            slow.publish({})
+    assert slow.folder.read("a") == slow.folder.read("b") == b"quick"
+
+
+def test_a_newer_format_and_another_kind_are_refused(tmp_path):
+    write(tmp_path, "one", ["a"])
+    with (
+        pytest.raises(UserError, match="kind 'thing'"),
+        open_output(tmp_path, "marker", "two", overwrite=True),
+    ):
+        pass
+    (tmp_path / "distmarker.json").write_text(json.dumps(read_record(tmp_path) | {"format": 99}))
+    with pytest.raises(UserError, match="format 99"):
+        read_record(tmp_path)
