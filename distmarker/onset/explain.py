@@ -51,10 +51,9 @@ def components(model: OnsetModel) -> list[dict[str, Any]]:
         mean = partial(model.posterior.mean, term=number)
         shifts = _shifts(mean, x, term.features)
         feature = max(term.features, key=lambda j: shifts[j])
-        grid = np.linspace(
-            *np.quantile(x[:, feature], [0.01, 0.99]), _GRID * (4 if len(term.features) == 1 else 1)
-        )
-        others = x[:: len(x) if len(term.features) == 1 else 1 + len(x) // 48]
+        alone, (first, last) = len(term.features) == 1, np.quantile(x[:, feature], [0.01, 0.99])
+        grid = np.linspace(first, last, 4 * _GRID if alone else _GRID)
+        others = x[:1] if alone else x[:: 1 + len(x) // 48]
         points = np.repeat(others[None], len(grid), 0)
         points[:, :, feature] = grid[:, None]
         curves = (

@@ -18,7 +18,7 @@ class _ClosedForm(torch.autograd.Function):
         return ctx.covariance.matrix.clone()
 
     @staticmethod
-    def backward(ctx: Any, weights: Tensor) -> tuple[Tensor, None, None]:  # type: ignore[override]
+    def backward(ctx: Any, weights: Tensor) -> tuple[Tensor, None, None]:
         gradient = torch.from_numpy(ctx.covariance.gradient(((weights + weights.T) / 2).contiguous()))
         return torch.cat([gradient.new_zeros(1), gradient]), None, None
 

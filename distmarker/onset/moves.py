@@ -83,19 +83,17 @@ def simplifications(parent: Expression) -> Iterator[Child]:
 def splits(parent: Expression) -> Iterator[Child]:
     """Children in which a product, or an ARD kernel on a few features, becomes a sum of its parts."""
     for i, term in enumerate(parent.terms):
-        if len(term.factors) > 1:
-            yield (
-                "split",
-                substitute(parent, i, *(Term.of([base], term.level - 0.5) for base in term.factors)),
-            )
-        base = term.factors[0]
-        if (
-            len(term.factors) == 1
-            and 1 < base.values.shape[1] <= 4
-            and FAMILIES[base.family].profile != "dot"
-        ):
-            parts = [Term.of([restrict(base, [k])], term.level - 0.5) for k in range(len(base.features))]
-            yield "split", substitute(parent, i, *parts)
+        parts, first = list(term.factors), term.factors[0]
+        if len(parts) == 1 and first.values.shape[1] <= 4 and FAMILIES[first.family].profile != "dot":
+            parts = [restrict(first, [k]) for k in range(first.values.shape[1])]
+        if len(parts) > 1:
+            terms = [Term.of([part], term.level - 0.5) for part in parts]
+            yield "split", substitute(parent, i, *terms)
+            # A sum pays for its extra variance only once a part that is a straight line is written as one.
+            for k, part in enumerate(parts):
+                if len(part.features) == 1 and part.family not in ("LIN", "PER"):
+                    line = Term.of([Base.new("LIN", part.features)])
+                    yield "split on shape", substitute(parent, i, *terms[:k], line, *terms[k + 1 :])
 
 
 def ard_children(parent: Expression, features: int) -> Iterator[Child]:

@@ -37,6 +37,7 @@ QUOTAS = {
     "prune": 2,
     "remove": 1,
     "split": 1,
+    "split on shape": 1,
 }
 """How many children of each kind are fitted in one layer."""
 LEAST_GAIN = {
@@ -109,11 +110,10 @@ class _Screen:
 
     def period(self, kind: str, build: Build, feature: int, peak: tuple[float, float] | None) -> None:
         """Try a periodic kernel on one feature, if it has a peak."""
+        charge = PERIOD_GAIN if kind in ("add", "multiply") else 0.0
         if peak:
             for rate in (-0.7, 0.2):
-                self.trial(
-                    kind, build(_single("PER", feature, rate, peak[1])), PERIOD_GAIN * (kind in LEAST_GAIN)
-                )
+                self.trial(kind, build(_single("PER", feature, rate, peak[1])), charge)
 
     def probe(self, kind: str, builds: list[Build], rate: float) -> None:
         """Try one family on every feature, and the others where that did best."""
@@ -126,8 +126,10 @@ class _Screen:
         """The peak in what one term and the noise make up, given the factors that would remain."""
         signal = self.errors + self.posterior.mean(self.sample.x, term)
         x = self.sample.x
-        envelope = Covariance(Expression((Term(tuple(others)),)), x, x, known=self.known) if others else None
-        return strongest_frequency(x[:, feature], signal, envelope and envelope.matrix.numpy())
+        if not others:
+            return strongest_frequency(x[:, feature], signal)
+        envelope = Covariance(Expression((Term(tuple(others)),)), x, x, known=self.known)
+        return strongest_frequency(x[:, feature], signal, envelope.matrix.numpy())
 
     def grow(self) -> None:
         """Add a term."""
@@ -154,13 +156,11 @@ class _Screen:
 
     def multiply(self) -> None:
         """Multiply a term by a kernel on one feature."""
-        terms = self.parent.terms
-        builds: list[Build] = [partial(moves.multiply, self.parent, only=i) for i in range(len(terms))]
-        self.probe(
-            "multiply", [b for b, t in zip(builds, terms, strict=True) if len(t.factors) < MOST_FACTORS], -1.2
-        )
-        for i, term in enumerate(terms):
-            if len(term.features) == 1 and len(term.factors) < MOST_FACTORS:
+        terms = {i: term for i, term in enumerate(self.parent.terms) if len(term.factors) < MOST_FACTORS}
+        builds: dict[int, Build] = {i: partial(moves.multiply, self.parent, only=i) for i in terms}
+        self.probe("multiply", list(builds.values()), -1.2)
+        for i, term in terms.items():
+            if len(term.features) == 1:
                 feature = term.features[0]
                 self.period("multiply", builds[i], feature, self.peak(feature, i, list(term.factors)))
 
@@ -176,10 +176,12 @@ class _Screen:
                     self.trial(kind, build(moves.recast(base, family, shared)))
             if width == 1:
                 # Unfitted, a change of shape never looks as good as a change of smoothness.
-                self.rigid("replace on shape", build, base.features[0])
-                self.period(
-                    "replace on shape", build, base.features[0], self.peak(base.features[0], i, others)
-                )
+                (feature,) = base.features
+                self.rigid("replace on shape", build, feature)
+                peak = self.peak(feature, i, others)
+                self.period("replace on shape", build, feature, peak)
+                for shift in () if others else (-1.7, 0.0, 1.7):
+                    self.period("factor", partial(build, _single("LIN", feature, 0, shift)), feature, peak)
             elif width <= 3 and not base.shared and FAMILIES[base.family].profile != "dot":
                 for k, feature in enumerate(base.features):
                     rest = moves.restrict(base, [other for other in range(width) if other != k])

@@ -41,7 +41,7 @@ def predicted_figure(held_out: pd.DataFrame, target: str) -> Figure:
             label=label,
         )
     axes.plot(*[[observed.min(), observed.max()]] * 2, color=_GREY, lw=1, zorder=0)
-    axes.legend(frameon=False, loc="upper left")
+    axes.legend(frameon=False, loc="lower right")
     _label(axes, f"Observed {target}", f"Predicted {target}, held out")
     return figure
 

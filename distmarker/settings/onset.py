@@ -30,8 +30,8 @@ class KernelSearchSettings(Settings):
     )
     stop: Literal["relative", "paper"] | None = Field(
         None,
-        description="Stop when two layers cut the error by under 1%, or when the energy changes by at most "
-        "0.01 or reaches 0.9.",
+        description="Stop when two layers no longer cut the error in relative terms, or when the "
+        "energy changes by at most 0.01 or reaches 0.9.",
     )
     bic_weight: float = Field(
         0.5, ge=0, le=1, description="Weight of BIC in the energy; explained variance has the rest."

@@ -33,7 +33,7 @@ def plan(data: Data, settings: KernelSearchSettings, searches: int) -> Plan:
     searched = min(rows, settings.search_rows)
 
     def memory(rows: int) -> int:
-        return 8 * (_MATRICES * min(rows, BLOCK_ROWS) ** 2 + 2 * rows**2) + 8 * table + 2**24
+        return 8 * (_MATRICES * min(rows, BLOCK_ROWS) ** 2 + 9 * rows**2 // 4) + 8 * table + 2**24
 
     tasks, refits = searches * (15 if settings.kernel else _TASKS_PER_SEARCH), max(1, 6 * searches - 5)
     return Plan(
