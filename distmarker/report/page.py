@@ -32,6 +32,15 @@ def _setting(value: Any, name: str) -> str:
     return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
 
 
+def _by_versions(stages: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """Each stage's input fingerprints, under the versions that made it."""
+    made: dict[str, dict[str, Any]] = {}
+    for name, stage in stages.items():
+        versions = ", ".join(f"{package} {release}" for package, release in stage["versions"].items())
+        made.setdefault(versions, {})[name] = stage["inputs"]
+    return made
+
+
 def _asset(name: str) -> str:
     return files(__package__).joinpath(name).read_text("utf-8")
 
@@ -70,7 +79,7 @@ def page(
             references=[
                 work for key, work in tomllib.loads(_asset("references.toml")).items() if key in methods
             ],
-            stages=stages or {},
+            provenance=_by_versions(stages or {}),
             style=_asset("templates/style.css"),
             script=script,
             script_digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),

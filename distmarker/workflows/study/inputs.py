@@ -13,6 +13,7 @@ from distmarker.settings.study import IngestSection, Study, only, with_keys
 from distmarker.store.cohort import Cohort
 from distmarker.store.folder import Folder, fingerprint
 from distmarker.store.output import read_record
+from distmarker.workflows.study.ledger import Ledger
 from distmarker.workflows.study.markers import Subjects, check_enrichment
 
 
@@ -75,12 +76,15 @@ def _check_enrich(inputs: Inputs, study: Study) -> None:
     check_enrichment(study, inputs.subjects, inputs.tables["visits"], inputs.tables.get("scores"))
 
 
-def _check_onset(inputs: Inputs, study: Study) -> None:
-    from distmarker.workflows.onset import plan_onset
-
+def _check_onset(inputs: Inputs, study: Study, ledger: Ledger) -> None:
     assert study.onset
-    inputs.tables["onset"] = read_table(study.onset.table)
-    plan_onset(inputs.tables["onset"], only(OnsetSettings, study.onset))
+    table = inputs.tables["onset"] = read_table(study.onset.table)
+    settings = only(OnsetSettings, study.onset)
+    # The check loads torch, which would double the wait for a run that only changes the power.
+    if not ledger.stands("onset", {"table": table.fingerprint}, settings):
+        from distmarker.workflows.onset import plan_onset
+
+        plan_onset(table, settings)
 
 
 @contextmanager
@@ -95,7 +99,7 @@ def _quiet() -> Iterator[None]:
         log.setLevel(level)
 
 
-def read_inputs(study: Study, name: str) -> Inputs:
+def read_inputs(study: Study, name: str, ledger: Ledger) -> Inputs:
     """Refuse the study `name` with the first fault of each section, or return its inputs."""
     inputs, problems = Inputs(), []
 
@@ -122,7 +126,7 @@ def read_inputs(study: Study, name: str) -> Inputs:
                 _check_enrich(inputs, study)
         if study.onset:
             with checking("onset"):
-                _check_onset(inputs, study)
+                _check_onset(inputs, study, ledger)
     if problems:
         raise UserError("\n  ".join([f"{name} cannot be run:", *problems]))
     return inputs

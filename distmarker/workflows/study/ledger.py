@@ -24,6 +24,10 @@ def entry_name(stage: str) -> str:
     return "cohort.zarr" if stage == "cohort" else f"{stage}.csv" if stage.endswith("-scores") else stage
 
 
+def _key(inputs: Mapping[str, str], settings: object) -> str:
+    return fingerprint(distmarker.__version__, inputs, settings)
+
+
 class Ledger:
     """The stages in one folder of results. With `overwrite`, none is reused."""
 
@@ -63,6 +67,12 @@ class Ledger:
                 return fingerprint(record)
         return None
 
+    def stands(self, stage: str, inputs: Mapping[str, str], settings: object) -> bool:
+        """Whether a stage's result is whole, and was made from these inputs and settings."""
+        saved = self._saved.get(stage, {})
+        same = not self._overwrite and saved.get("key") == _key(inputs, settings)
+        return same and saved["result"] == self._digest(stage)
+
     def _save(self) -> None:
         self.folder.write_json(LEDGER, {"format": 1, "stages": self._saved})
 
@@ -70,8 +80,8 @@ class Ledger:
         self, stage: str, inputs: Mapping[str, str], settings: object, work: Callable[[str], object]
     ) -> str:
         """Call `work(address)` unless its result stands, and return the result's digest."""
-        key, saved = fingerprint(distmarker.__version__, inputs, settings), self._saved.setdefault(stage, {})
-        if not self._overwrite and saved.get("key") == key and saved["result"] == self._digest(stage):
+        saved = self._saved.setdefault(stage, {})
+        if self.stands(stage, inputs, settings):
             self.states[stage] = "reused"
             return saved["result"]
         log.info("Stage: %s", stage)
@@ -82,7 +92,12 @@ class Ledger:
         self.folder.remove(RECORD)
         versions = {"distmarker": distmarker.__version__, "python": platform.python_version()}
         versions |= {name: version(name) for name in _LIBRARIES}
-        saved |= {"key": key, "result": self._digest(stage), "inputs": dict(inputs), "versions": versions}
+        saved |= {
+            "key": _key(inputs, settings),
+            "result": self._digest(stage),
+            "inputs": dict(inputs),
+            "versions": versions,
+        }
         self._save()
         self.states[stage] = "computed"
         return saved["result"]

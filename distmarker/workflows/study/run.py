@@ -89,14 +89,12 @@ def run_study(
     Finished stages are reused unless their settings or inputs changed, or `overwrite` is set.
     """
     study = read_study(path, seed)
-    inputs, folder = (
-        read_inputs(study, str(path)),
-        Folder.at(out or study.top.out or Folder.beside(path)[0].url),
-    )
+    folder = Folder.at(out or study.top.out or Folder.beside(path)[0].url)
     # The ledger knows which files are the study's own, so others may lie beside them.
     with open_output(folder.url, KIND, KIND, overwrite=True) as output:
         ledger = Ledger(folder, overwrite)
         ledger.refuse_others_files(stage_names(study))
+        inputs = read_inputs(study, str(path), ledger)
         with ExitStack() as stack:
             Stages(study, inputs, ledger, Workers(compute or study.compute, stack)).run()
         _write_report(study, ledger, output)

@@ -1,0 +1,126 @@
+"""What the pages say, and what they keep to themselves."""
+
+import html
+import re
+
+import nibabel
+import numpy as np
+import pandas as pd
+import pytest
+
+from distmarker.report.validation_figures import score_boxes, variation_bars
+
+
+def source(path):
+    return re.sub(r"data:image/png;base64,[\w+/=]+", "", path.read_text("utf-8"))
+
+
+def words(path, section):
+    markup = re.search(rf'<section id="{section}">(.*?)</section>', source(path), re.DOTALL)[1]
+    return " ".join(html.unescape(re.sub(r"<script.*</script>|<[^>]+>", " ", markup)).split())
+
+
+def sections(path):
+    return re.findall(r'<section id="([\w-]+)">', source(path))
+
+
+def test_the_report_opens_with_the_first_pairs_answer(finished):
+    page, first = finished.out / "report.html", finished.result.summary[0]
+    parts = ["quality", "validation", "markers", "enrichment", "onset"]
+    assert sections(page) == ["answer", "left-out", *parts, "methods"]
+    assert (first["marker"], first["outcome"], first["demonstrated"]) == ("rda", "cdrsb", True)
+    assert words(page, "answer").startswith(
+        f"Enrol the {first['keep']:.0%} with the lowest rda Subjects per arm {first['n_per_arm']} against "
+        f"{first['n_unenriched']} unenriched People to screen {first['screened']:,}"
+    )
+    assert "180 subjects outside the population by diagnosis" in words(page, "left-out")
+
+
+@pytest.mark.parametrize("stage", ["validation", "enrichment", "onset"])
+def test_each_job_writes_its_own_section_as_a_page(finished, stage):
+    own = finished.out / stage / "report.html"
+    assert sections(own) == ["answer", "left-out", stage, "methods"]
+    assert words(own, stage) == words(finished.out / "report.html", stage)
+
+
+def test_methods_follow_the_settings_and_cite_only_what_was_used(study):
+    study.rerun(
+        marker={"norm": 2, "adjust": "age"}, validate=None, train={"method": "mkl"}, enrich=None, onset=None
+    )
+    methods = words(study.out / "report.html", "methods")
+    for text in ("ℓ2 norm (Kloft et al. 2011), with C = 1.", "adjusted for age", "Kloft M,", "Hinrichs C,"):
+        assert text in methods
+    assert not re.search("Ithapu|Canas|Nadeau|Haufe", methods)
+    assert "Accuracy on new subjects was not measured" in words(study.out / "report.html", "answer")
+
+
+def test_no_page_holds_an_id_a_path_or_a_scan_unless_asked(fresh, data, tmp_path):
+    subjects = pd.read_csv(data / "subjects.csv").assign(t1=lambda table: f"{data}/" + table.t1)
+    image = nibabel.load(subjects.t1[0])
+    nibabel.save(nibabel.Nifti1Image(image.get_fdata() * 400, image.affine), tmp_path / "bright.nii")
+    subjects.loc[:1, "t1"] = "bright.nii", "lost.nii"
+    subjects.to_csv(tmp_path / "people.csv", index=False)
+    ingest = {"table": "people.csv", "exclude_unreadable": True}
+    fresh.rerun(ingest=ingest, marker={"prior": str(data / "atlas.nii.gz")}, train={"method": "rda"})
+    pages = list(fresh.out.rglob("report.html"))
+    assert len(pages) == 4
+    for page in pages:
+        assert not re.search(
+            rf"sub-\d|\.nii|people|visits\.csv|{re.escape(str(tmp_path.parent))}", source(page)
+        )
+    report = fresh.out / "report.html"
+    assert "1 scan of t1 that" in words(report, "left-out") and "1 bright" in words(report, "quality")
+    pictures = source(report).count("<img")
+    fresh.rerun(report={"identify": True})
+    assert "sub-00001 (bright)" in words(report, "quality") and source(report).count("<img") == pictures + 1
+
+
+@pytest.mark.parametrize(
+    ("design", "text"),
+    [
+        ({"marker": "noise"}, "No demonstrated gain from noise: enrol everyone"),
+        ({"marker": "noise", "worse": "cdrsb=down"}, "The whole sample does not decline"),
+        ({"design": "slope", "dropout": 0.2, "allocation": 2}, "Subjects in the control arm"),
+        ({"design": "conversion", "outcome": "converted"}, "the proportion that converts"),
+        ({"design": "ancova", "adjust_marker": True, "test": "t"}, "adjusted for baseline, t-test"),
+    ],
+)
+def test_each_design_and_verdict_has_its_answer(blank, data, tmp_path, design, text):
+    visits = pd.read_csv(data / "visits.csv")
+    visits.assign(noise=np.random.default_rng(0).random(len(visits))).to_csv(tmp_path / "v.csv", index=False)
+    trial = {"visits": "v.csv", "outcome": "cdrsb", "marker": "mmse", "time": "months", "time_unit": "months"}
+    blank.rerun(enrich=trial | {"horizon": 24, "resamples": 200} | design)
+    assert text in words(blank.out / "report.html", "answer")
+    assert not re.search(r"\b(nan|inf|None)\b", words(blank.out / "report.html", "answer"))
+
+
+def test_figures_place_the_saved_numbers(finished):
+    groups = pd.read_csv(finished.out / "validation/groups.csv").to_dict("records")
+    scores = pd.read_csv(finished.out / "validation/scores.csv")[1::3]
+    boxes = score_boxes(groups)["MKL"]
+    assert [box.name for box in boxes] == ["CN (90)", "MCI (90)", "AD (90)"]
+    assert boxes[1].places == pytest.approx(100 * np.percentile(scores.mkl, [10, 25, 50, 75, 90]))
+    ((group, (rda, mkl)),) = variation_bars(groups).items()
+    variation = scores[["rda", "mkl"]].std() / scores[["rda", "mkl"]].mean()
+    assert group == "MCI" and rda.places[0] / mkl.places[0] == pytest.approx(variation.rda / variation.mkl)
+
+
+def test_real_scans_with_no_visits(blank, real_data, cli):
+    cli("init", real_data / "fdg-pet/subjects.csv", "--out", blank.path)
+    quick = {"blocks": 20, "svm_c": 1.0}
+    blank.rerun(marker=quick, validate={"folds": 2, "repeats": 1}, train={"method": "rda"})
+    page = blank.out / "report.html"
+    assert sections(page) == ["answer", "left-out", "quality", "validation", "markers", "methods"]
+    assert re.search(r"rDA told AD from nAD with an AUC of 0\.[89].* no trial size", words(page, "answer"))
+    assert " dim" in words(page, "quality") and not re.search(r"AD\d", words(page, "quality"))
+
+
+def test_real_visits_with_no_scans(blank, real_data, cli):
+    cli("init", real_data / "oasis/oasis_longitudinal.csv", "--out", blank.path)
+    blank.rerun(enrich={"marker": "nWBV", "outcome": ["MMSE", "CDR"]})
+    page = blank.out / "report.html"
+    assert sections(page) == ["answer", "left-out", "enrichment", "methods"]
+    assert words(page, "answer").startswith(
+        "No demonstrated gain from nWBV: enrol everyone Subjects per arm 4,646"
+    )
+    assert "OAS2" not in source(page)
