@@ -51,4 +51,5 @@ def marker_methods(settings: Mapping[str, Mapping[str, Any]], without: Collectio
     """The paragraph for the methods in `settings`, less those that the page describes elsewhere."""
     new = {method: own for method, own in settings.items() if method not in without}
     described = [describe(new[name]) for name, describe in (("rda", _rda), ("mkl", _mkl)) if name in new]
-    return sentences(not without and _preparation(next(iter(settings.values()))), *described)
+    prepared = set(without) - {"demographics"}
+    return sentences(not prepared and _preparation(next(iter(settings.values()))), *described)

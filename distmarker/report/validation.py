@@ -42,7 +42,7 @@ def _methods(record: Mapping[str, Any]) -> str:
     used = [text for method, text in baselines.items() if method in methods]
     unit = f"subject or {settings['group']}" if settings["group"] else "subject"
     return sentences(
-        marker_methods(dict.fromkeys(methods, settings)),
+        methods != ["demographics"] and marker_methods(dict.fromkeys(methods, settings)),
         f"Markers were assessed on {record['controls']:,} {settings['control']} and {record['cases']:,} "
         f"{settings['case']} scans by {design} (seed {settings['seed']}). Every step was learned inside the "
         f"training folds, and no {unit} was on both sides of a split.",

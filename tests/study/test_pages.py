@@ -54,6 +54,15 @@ def test_methods_follow_the_settings_and_cite_only_what_was_used(study):
     assert "Accuracy on new subjects was not measured" in words(study.out / "report.html", "answer")
 
 
+def test_a_validation_by_site_with_shuffles_says_so(study):
+    design = {"method": "demographics", "leave_site_out": True, "permutations": 9}
+    study.rerun(validate=design, train=None, enrich=None, onset=None)
+    page, (row,) = study.out / "report.html", pd.read_csv(study.out / "validation/metrics.csv").itertuples()
+    assert "leaving out each of 4 sites" in words(page, "methods") and "9 shuffles" in words(page, "methods")
+    assert f"{row.calibration_slope:.2f} {row.p_value:g} ".replace("-", "−") in words(page, "validation")
+    assert "divided by" not in words(page, "methods")
+
+
 def test_no_page_holds_an_id_a_path_or_a_scan_unless_asked(fresh, data, tmp_path):
     subjects = pd.read_csv(data / "subjects.csv").assign(t1=lambda table: f"{data}/" + table.t1)
     image = nibabel.load(subjects.t1[0])

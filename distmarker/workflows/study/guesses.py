@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from distmarker.inputs.image_files import SUFFIXES
+from distmarker.inputs.table_text import name_key
 from distmarker.inputs.tables import Table
 
 _ID = "(subj(ect)?|participant|patient)(id)?|ptid|rid|id"
@@ -20,7 +21,7 @@ _TARGET = "(years|time)toonset|eyo"
 
 def _like(pattern: str, texts: Iterable[str]) -> list[str]:
     """The texts that match, whatever their case and punctuation, in the order of the pattern's choices."""
-    plain = {text: re.sub(r"[\W_]", "", text.casefold()) for text in texts}
+    plain = {text: re.sub(r"[\W_]", "", name_key(text)) for text in texts}
     choices = re.split(r"\|(?![^(]*\))", pattern)
     return list(dict.fromkeys(text for c in choices for text, key in plain.items() if re.fullmatch(c, key)))
 
