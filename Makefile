@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-bucket-and-chart test-integration lint
+.PHONY: benchmark gpu demo test test-bucket-and-chart test-integration lint
 
 # Without a GPU, take torch's CPU build if one of pip's sources offers it.
 .venv/installed: pyproject.toml
@@ -23,6 +23,15 @@ test-bucket-and-chart: .venv/installed
 
 test-integration: .venv/installed
 	$(BIN)/pytest -q -m integration
+
+benchmark: .venv/installed
+	$(BIN)/python -m benchmarks
+
+gpu: .venv/installed
+	$(BIN)/python -c 'import torch; assert torch.cuda.is_available(), "torch sees no GPU"'
+	$(BIN)/pytest -q -m gpu
+	$(BIN)/python -m benchmarks.trainer --cuda
+	$(BIN)/python -m benchmarks.markers --cuda
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -9,7 +9,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 def reconstruction_loss(parameters, clean, mask):
     """Half the mean squared error of a tied denoising layer, summed over any leading learners."""
     w, p, q = parameters
-    error = (torch.sigmoid((clean * mask) @ w + p) - 0.5) @ w.mT + q - clean
+    error = torch.tanh((clean * mask) @ w + p) @ w.mT + q - clean
     return 0.5 * error.square().mean((-2, -1)).sum()
 
 
@@ -17,7 +17,7 @@ def label_loss(parameters, x, y, weight):
     """The weighted mean cross-entropy of a whole network, summed over any leading learners."""
     logits = x @ parameters[0] + parameters[1]
     for w, p in zip(parameters[2::2], parameters[3::2], strict=True):
-        logits = (torch.sigmoid(logits) - 0.5) @ w + p
+        logits = torch.tanh(logits) @ w + p
     losses = binary_cross_entropy_with_logits(logits[..., 0], y.expand(logits.shape[:-1]), reduction="none")
     return (weight * losses).mean(-1).sum()
 
@@ -78,7 +78,7 @@ def fit(x, y, draws, chosen, both_steps):
                 clean = batches[number % count]
                 mask = masks[..., start : start + clean.shape[-2] * inputs].reshape(clean.shape)
                 layer = pretrain(layer, pretraining, clean, mask)
-            h = torch.sigmoid(h @ layer[0] + layer[1]) - 0.5
+            h = torch.tanh(h @ layer[0] + layer[1])
         parameters += layer[:2]
     weight = torch.where(y == 1, 0.5 / y.mean(), 0.5 / (1 - y.mean()))
     inputs = [batch.contiguous() for batch in x.tensor_split(count, -2)]

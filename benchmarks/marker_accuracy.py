@@ -59,7 +59,7 @@ def rivals(pet, cohort, tested):
 
 
 def faults(pet, cohort, folder):
-    """The flag's rate on held-out scans as they are and with each fault, and the shift from 400 times the counts."""
+    """The flag's rate on held-out scans with each fault, and the shift from 400 times the counts."""
     changes = {
         "untouched": lambda v: v,
         "flipped front to back": lambda v: v[:, ::-1],

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from distmarker.workflows.onset import predict_onset as predict_onset
     from distmarker.workflows.sample_size import sample_size as sample_size
     from distmarker.workflows.score import score as score
+    from distmarker.workflows.study import run_study as run_study
     from distmarker.workflows.train import train as train
     from distmarker.workflows.validate import validate as validate
 
@@ -44,6 +45,7 @@ _HOMES = {
     "Enrich": "settings.trials",
     "SampleSize": "settings.trials",
     "Cohort": "store.cohort",
+    "run_study": "workflows.study",
     "fit_onset": "workflows.onset",
     "predict_onset": "workflows.onset",
     **{

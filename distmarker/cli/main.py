@@ -1,6 +1,7 @@
 """The `distmarker` program: finds the command, and turns users' mistakes into one message."""
 
 import errno
+import gc
 import logging
 import signal
 import sys
@@ -94,4 +95,8 @@ def run(arguments: Sequence[str]) -> int:
 def main() -> None:
     """The program's entry point."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    sys.exit(run(sys.argv[1:]))
+    # Importing torch and pandas makes a million lasting objects, which the collector need not keep scanning.
+    gc.set_threshold(200_000)
+    status = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)

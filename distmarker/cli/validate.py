@@ -54,3 +54,4 @@ def command(
     ]
     print_table(header + ["Permutation p"] * bool(settings.permutations), rows)
     print(f"Wrote the out-of-fold scores, paired differences and other tables to {out}")
+    print(f"The column 'score' of scores.csv is {rows[0][0]}.")

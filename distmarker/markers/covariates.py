@@ -10,6 +10,8 @@ from distmarker.errors import UserError, listing
 
 Covariates = Mapping[str, np.ndarray]
 """Floats with NaN for missing, or categories (objects) with "" for missing."""
+_FAR = 6
+"""Training SDs beyond which an adjustment is a guess."""
 
 
 def complete(covariates: Covariates, count: int) -> np.ndarray:
@@ -48,12 +50,31 @@ class Design:
             elif unseen := sorted(set(values).difference(term["categories"])):
                 raise UserError(
                     f"The marker adjusts for {name!r}, and its training scans have no "
-                    f"{listing(map(repr, unseen))} (only {listing(map(repr, term['categories']))}), so that effect is unknown. "
+                    f"{listing(map(repr, unseen))} (only {listing(map(repr, term['categories']))}), "
+                    "so that effect is unknown. "
                     f"Train with scans from there, or without adjusting for {name!r}."
                 )
             else:
                 columns += [values == category for category in term["categories"][1:]]
         return np.column_stack(columns)
+
+    def strangeness(self, covariates: Covariates, rows: np.ndarray) -> np.ndarray:
+        """Each row's farthest number from its training mean, as a multiple of the limit.
+
+        A column that is past the limit in most rows is in another unit, and is refused.
+        """
+        farthest = np.zeros(len(rows))
+        for name, term in self.terms.items():
+            if "mean" in term:
+                values = covariates[name][rows]
+                distance = np.abs(values - term["mean"]) / (_FAR * term["sd"])
+                if np.median(distance) > 1:
+                    raise UserError(
+                        f"{name!r} is typically {np.median(values):.4g} here, and was {term['mean']:.4g} "
+                        f"(SD {term['sd']:.2g}) in training. Give it in the same unit."
+                    )
+                farthest = np.maximum(farthest, distance)
+        return farthest
 
 
 def least_squares(design: np.ndarray) -> np.ndarray:

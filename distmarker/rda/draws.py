@@ -9,7 +9,7 @@ from distmarker.settings.rda import RdaSettings
 
 _STARTS = 2**18
 _CUTS = 2048
-_GAINS = (1.0, 4.0, 1.0)
+_GAINS = (0.5, 1.0, 0.5)
 """Scales of the first, the further and the output layers' initial weights."""
 
 

@@ -15,19 +15,20 @@ def depth(parameters: Mapping[str, Any]) -> int:
     return sum(name[0] == "w" and name[1:].isdigit() for name in parameters)
 
 
-def _sigmoid(values: np.ndarray) -> np.ndarray:
-    # NumPy's tanh is vectorised and cannot overflow; SciPy's expit takes several times as long.
-    return 0.5 + 0.5 * np.tanh(0.5 * values)
+def weighted_inputs(x: Any, w: Any, p: Any) -> Any:
+    """A layer's sums (learners, subjects, units), from x (sources, subjects, inputs)."""
+    sums = (x[:, None] @ w.reshape(len(x), -1, *w.shape[1:])).reshape(len(w), x.shape[1], -1)
+    sums += p
+    return sums
 
 
-def outputs(parameters: Mapping[str, Any], x: Any, sigmoid: Callable[[Any], Any] = _sigmoid) -> Any:
+def outputs(parameters: Mapping[str, Any], x: Any, tanh: Callable[..., Any] = np.tanh) -> Any:
     """Each learner's output in (0, 1): (learners, subjects), from x (blocks, subjects, voxels).
 
-    Works on NumPy arrays, so that scoring does not load torch, and on tensors given `torch.sigmoid`.
+    Hidden units are tanh, the sigmoid centred on zero, and the output is the logistic sigmoid. It works
+    on NumPy arrays, so that scoring does not load torch, and on tensors given `torch.tanh`.
     """
-    first = parameters["w0"]
-    h = (x[:, None] @ first.reshape(len(x), -1, *first.shape[1:])).reshape(len(first), x.shape[1], -1)
-    h = sigmoid(h + parameters["p0"])
+    h = weighted_inputs(x, parameters["w0"], parameters["p0"])
     for k in range(1, depth(parameters)):
-        h = sigmoid((h - 0.5) @ parameters[f"w{k}"] + parameters[f"p{k}"])
-    return h[:, :, 0]
+        h = weighted_inputs(tanh(h, out=h), parameters[f"w{k}"], parameters[f"p{k}"])
+    return 0.5 + 0.5 * tanh(0.5 * h[:, :, 0])

@@ -61,10 +61,10 @@ class RdaSettings(Settings):
         (0.5, 0.9), description="Range of the chance that an input survives corruption."
     )
     pretraining_rate: tuple[PositiveFloat, PositiveFloat] = Field(
-        (0.3, 1.5), description="Range of the learning rate in pretraining."
+        (0.08, 0.4), description="Range of the learning rate in pretraining."
     )
     tuning_rate: tuple[PositiveFloat, PositiveFloat] = Field(
-        (0.5, 2.0), description="Range of the learning rate in fine-tuning."
+        (0.1, 0.4), description="Range of the learning rate in fine-tuning."
     )
     holdout_folds: int = Field(
         5, ge=0, description="Each learner leaves out one of this many folds, and is pooled on it. 0: none."

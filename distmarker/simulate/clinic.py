@@ -43,7 +43,7 @@ def draw_visits(subject: Subject, settings: SimulateSettings) -> list[dict[str, 
         {
             "subject": subject.name,
             "months": round(float(months[at]), 1),
-            "diagnosis": subject.diagnosis,
+            "diagnosis": "AD" if years[at] >= subject.years_to_onset else subject.diagnosis,
             "mmse": int(mmse[at]),
             "cdrsb": abs(float(cdrsb[at])),  # Rounding can give -0.0.
             "converted": "" if subject.diagnosis == "AD" else int(years[at] >= subject.years_to_onset),

@@ -186,3 +186,9 @@ class Cohort:
 def scan_label(subject: str, session: str) -> str:
     """A scan's name in messages."""
     return f"{subject} (session {session})" if session else subject
+
+
+def in_words(preparation: dict[str, Any]) -> str:
+    """How scans were prepared, for messages."""
+    smoothed = f"smoothed by {preparation['smooth']:g} mm" if "smooth" in preparation else "not smoothed"
+    return f"{smoothed} and {'resampled' if 'resample' in preparation else 'not resampled'}"

@@ -209,5 +209,7 @@ def refuse_existing(path: Location, overwrite: bool) -> None:
     folder, name = Folder.beside(path)
     if os.path.isdir(folder.address(name)):
         raise UserError(f"{folder.address(name)} is a folder; name a file.")
+    if os.path.isfile(folder.url):
+        raise UserError(f"{folder} is a file, so {name} cannot be written inside it.")
     if folder.exists(name) and not overwrite:
         raise UserError(f"{folder.address(name)} already exists. Choose another path, or pass --overwrite.")

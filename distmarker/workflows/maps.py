@@ -27,8 +27,10 @@ _LEAST_SCANS = 10
 def _place(matched: Matched, subject: str, session: str | None) -> int:
     """A subject's place among the scored rows."""
     subjects, sessions = matched.cohort.subjects[matched.rows], matched.cohort.sessions[matched.rows]
+    if subject not in matched.cohort.subjects:
+        raise unknown("subject", subject, matched.cohort.subjects, "The cohort")
     if subject not in subjects:
-        raise unknown("scorable subject", subject, subjects, "The cohort")
+        raise UserError(f"{subject} lacks a scan or a covariate that the model needs, and so has no map.")
     places = np.flatnonzero((subjects == subject) & (session is None or sessions == session))
     if len(places) != 1:
         known = listing(map(repr, sessions[subjects == subject]))

@@ -8,19 +8,20 @@ import numpy as np
 import pandas as pd
 
 from distmarker.cluster import Runner, open_runner
-from distmarker.errors import UserError, listing, unknown
-from distmarker.inputs.tables import csv_bytes
+from distmarker.errors import UserError, listing
+from distmarker.inputs.tables import csv_bytes, refuse_unless_csv
 from distmarker.markers.calibration import Calibration
 from distmarker.markers.covariates import Design
+from distmarker.markers.folds import linked
 from distmarker.markers.link import logistic
 from distmarker.settings.compute import Compute
-from distmarker.store.cohort import Cohort
+from distmarker.store.cohort import Cohort, in_words
 from distmarker.store.folder import Folder, Location
 from distmarker.store.model import Model
 from distmarker.store.output import refuse_existing
 from distmarker.workflows.marker.scans import Scans, is_small, open_cohort
 from distmarker.workflows.marker.scoring import mkl_output, read_modality
-from distmarker.workflows.marker.subjects import read_covariates, scorable, subject_table
+from distmarker.workflows.marker.subjects import identities, read_covariates, scorable, subject_table
 
 log = logging.getLogger("distmarker")
 
@@ -43,20 +44,17 @@ class Matched:
     rows: np.ndarray
     design: np.ndarray
     scans: list[Scans]
+    strangeness: np.ndarray
+    """How far each row's covariates lie from the training scans', as a multiple of the limit."""
 
     @classmethod
     def of(cls, model: Location | Model, cohort: Location | Cohort) -> Self:
         """Match modalities by name and voxels by position, or refuse."""
         model, cohort = model if isinstance(model, Model) else Model.open(model), open_cohort(cohort)
-        for name in model.grids:
-            if name not in cohort.modalities:
-                raise unknown(
-                    "modality", name, cohort.modalities, "The model needs a scan that is absent: the cohort"
-                )
         if model.preparation != cohort.preparation:
             raise UserError(
-                f"The model's scans were prepared with {model.preparation or 'no smoothing or resampling'}, "
-                f"and the cohort's with {cohort.preparation or 'none'}. Ingest these scans with --like MODEL."
+                f"The model's scans were prepared otherwise ({in_words(model.preparation)}) than the "
+                f"cohort's ({in_words(cohort.preparation)}). Ingest these scans with --like MODEL."
             )
         design = Design(model.record["design"])
         kinds = {name: "categories" in term for name, term in design.terms.items()}
@@ -73,10 +71,12 @@ class Matched:
         if unscored:
             log.warning("Left without a score: %s.", reasons)
         scans = [
-            Scans.at(name, cohort.modalities[name], rows, grid, model.voxels(name))
+            Scans.at(name, cohort.modality(name), rows, grid, model.voxels(name))
             for name, grid in model.grids.items()
         ]
-        return cls(model, cohort, rows, design.matrix(columns, rows), scans)
+        return cls(
+            model, cohort, rows, design.matrix(columns, rows), scans, design.strangeness(columns, rows)
+        )
 
     @property
     def small(self) -> bool:
@@ -99,15 +99,16 @@ class Matched:
             raise UserError(
                 f"The scans of {names} have values too extreme to score. Check their scale factors."
             )
-        return Scored(logits, levels, np.max([each["unlikeness"] for each in read], 0))
+        return Scored(logits, levels, np.max([self.strangeness, *(each["unlikeness"] for each in read)], 0))
 
     def in_training(self) -> np.ndarray:
         """Which of the cohort's rows have a subject, or a scan under any ID, that the model learned from."""
         trained = self.model.folder.read_json("training.json")
         seen = pd.Index(self.cohort.subjects).isin(trained["subjects"])
         for name, digests in trained["digests"].items():
-            seen |= pd.Index(self.cohort.modalities[name].digests).isin(set(digests) - {""})
-        return seen
+            seen |= pd.Index(self.cohort.modality(name).digests).isin(set(digests) - {""})
+        people = linked(*identities(self.cohort, self.model.grids))
+        return np.isin(people, people[seen])
 
 
 def identified(cohort: Cohort) -> pd.DataFrame:
@@ -130,6 +131,7 @@ def score(
     `atypical` marks scans unlike the training set, whose `unlikeness` is above 1.
     """
     if out is not None:
+        refuse_unless_csv(out)
         refuse_existing(out, overwrite)
     matched = Matched.of(model, cohort)
     with open_runner(compute, small=matched.small) as runner:
@@ -141,8 +143,8 @@ def score(
     table["atypical"], table["unlikeness"] = unlikeness > 1, unlikeness.round(3)
     if table["atypical"].any():
         log.warning(
-            "Unlike the training scans, so check their orientation, registration and tracer before trusting "
-            "their scores: %s.",
+            "Unlike the training scans, so check their orientation, registration, tracer and covariates "
+            "before trusting their scores: %s.",
             listing(table["subject"][table["atypical"]]),
         )
     if out is not None:

@@ -129,7 +129,7 @@ def train(
         for m, (name, images) in enumerate(inputs.images.items()):
             scratch = modality_folder(output.scratch, m)
             prepared.append(prepare(runner, cohort, name, images, split, settings, scratch, scratch))
-            save_preparation(runner, prepared[-1], modality_folder(output.stage, m))
+            save_preparation(runner, prepared[-1], split, modality_folder(output.stage, m))
         fit = _fit_rda if settings.method == "rda" else _fit_mkl
         held_out, details, about = fit(runner, prepared, split, settings, output)
         calibration = Calibration.learn(

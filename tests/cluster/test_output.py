@@ -71,7 +71,7 @@ def test_in_a_bucket_the_later_of_two_runs_is_dropped(tmp_path):
         slow.stage.write("a", b"slow")
         write(url, "quick", "ab")
         slow.stage.write("b", b"slow")
-        with pytest.raises(UserError, match="finished .* first"):
+        with pytest.raises(UserError, match=r"finished .* first"):
             slow.publish({})
     assert slow.folder.read("a") == slow.folder.read("b") == b"quick"
 

@@ -7,6 +7,8 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from distmarker import IngestSettings, TrainSettings, UserError, ingest, score, train
+from distmarker.inputs.tables import Table
+from distmarker.workflows.marker.subjects import categorical_columns
 from tests.markers.cohorts import FLAGS, GROUPS, QUICK, plain, voxels, with_voxels
 
 
@@ -166,6 +168,7 @@ def test_numbered_sites_are_categories(tmp_path, rng):
         ([*FLAGS, "--modality", "fgd"], "no modality 'fgd'"),
         ([*FLAGS, "--adjust", "diagnosis"], "would remove all"),
         ([*FLAGS, "--adjust", "subject"], "too many"),
+        ([*FLAGS, "--adjust", "age", "--missing", "aeg=99"], "Did you mean 'age'"),
         ([*FLAGS, "--blocks", "0"], "blocks"),
         ([*FLAGS, "--prior", "absent.nii"], "absent.nii"),
         ([*FLAGS, "--memory", "plenty"], "memory"),
@@ -195,3 +198,36 @@ def test_a_damaged_model_is_named(cli, model, cohort, tmp_path):
         ):
             ran = cli(*command)
             assert ran.status == 2 and name in ran.err and not (tmp_path / "s.csv").exists()
+
+
+def test_only_a_sites_own_name_makes_numbers_categories():
+    table = Table(
+        pd.DataFrame(
+            dict.fromkeys(["memory_composite", "age_centered", "years_in_study", "MRI site"], (1, 2))
+        )
+    )
+    assert list(categorical_columns(table, table.columns).values()) == [False, False, False, True]
+
+
+def test_a_covariate_in_another_unit_is_refused_or_flagged(cohort, tmp_path):
+    model = train(cohort, tmp_path, TrainSettings(**GROUPS, method="mkl", modality=["t1"], adjust=["age"]))
+    months = (cohort.table["age"].astype(float) * 12).astype(str)
+    with pytest.raises(UserError, match="same unit"):
+        score(model, replace(cohort, table=cohort.table.assign(age=months)))
+    one = cohort.table.assign(age=cohort.table["age"].where(months.index != 4, months))
+    assert score(model, replace(cohort, table=one))["atypical"][4]
+
+
+def test_a_rescaled_copy_of_a_training_scan_is_in_training(model, cohort):
+    trained, other = (
+        np.flatnonzero((cohort.table["diagnosis"] == name).to_numpy())[0] for name in ("CN", "MCI")
+    )
+    originals = np.where(np.arange(len(cohort)) == other, trained, cohort.modality("fdg").originals)
+    copied = replace(cohort, modalities={"FDG": replace(cohort.modality("fdg"), originals=originals)})
+    assert score(model, copied)["in_training"][other]
+
+
+def test_every_label_of_a_reference_region_counts(study, cohort, tmp_path):
+    settings = TrainSettings(**GROUPS, method="mkl", modality=["t1"], reference=str(study / "atlas.nii.gz"))
+    stored = train(cohort, tmp_path, settings).modality("t1").load("mask")["reference"]
+    assert len(stored) == np.count_nonzero(nibabel.load(study / "atlas.nii.gz").get_fdata())

@@ -109,7 +109,7 @@ def test_sites_groups_and_permutations(cohort, tmp_path):
         run(cohort, tmp_path / "b", leave_site_out=True, site="site", **settings)["folds"],
     ):
         assert (folds.groupby(folds["subject"].map(sites))["fold"].nunique() == 1).all()
-    with pytest.raises(UserError, match="training scans have no"):
+    with pytest.raises(UserError, match="no known effect"):
         run(cohort, tmp_path / "c", leave_site_out=True, adjust=["site"], **settings)
     with pytest.raises(UserError, match="at least 5"):
         run(cohort, tmp_path / "d", group="site", **settings)
@@ -130,3 +130,11 @@ def test_real_pet_scans(cli, real_data, tmp_path):
     flags = ["--label", "Group", "--control", "nAD", "--case", "AD", "--out", tmp_path / "v", "--json"]
     found = {row["method"]: row["auc"] for row in cli("validate", tmp_path / "c", *flags).json["metrics"]}
     assert found["rda"] >= max(0.93, found["svm"]) and found["mkl"] >= 0.92
+
+
+def test_an_odd_scan_is_flagged_and_the_main_score_is_a_marker(tmp_path, rng):
+    x = np.linspace(1, 9, 200) + 0.1 * rng.normal(size=(40, 200))
+    x[3] = x[3, ::-1]
+    cohort = plain(tmp_path / "c", x, np.arange(40) % 2, age=rng.random(40))
+    scores = run(cohort, tmp_path / "v", method=["demographics", "svm"])["scores"]
+    assert np.flatnonzero(scores["atypical"]).tolist() == [3] and scores["score"].equals(scores["svm"])

@@ -70,7 +70,9 @@ def test_visits_are_irregular_and_decline_follows_severity():
     severity = [subject.severity for subject in subjects]
     assert np.corrcoef(severity, by_subject.mmse.last() - by_subject.mmse.first())[0, 1] < -0.5
     assert np.corrcoef(severity, by_subject.cdrsb.last() - by_subject.cdrsb.first())[0, 1] > 0.5
-    converted = visits[visits.diagnosis == "MCI"].groupby("subject").converted
+    converted = (
+        visits[visits.groupby("subject").diagnosis.transform("first") == "MCI"].groupby("subject").converted
+    )
     assert converted.first().sum() == 0
     assert 0.25 < converted.last().mean() < 0.55
 

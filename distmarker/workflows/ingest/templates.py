@@ -9,7 +9,7 @@ import numpy as np
 from distmarker.errors import UserError, listing, unknown
 from distmarker.inputs.images import read_header
 from distmarker.settings.ingest import IngestSettings
-from distmarker.store.cohort import Cohort
+from distmarker.store.cohort import Cohort, in_words
 from distmarker.store.folder import Folder
 from distmarker.store.grid import Grid
 from distmarker.store.model import Model
@@ -66,11 +66,6 @@ def space_of(
     return wanted, None, None
 
 
-def _in_words(preparation: dict[str, Any]) -> str:
-    smoothed = f"smoothed by {preparation['smooth']:g} mm" if "smooth" in preparation else "not smoothed"
-    return f"{smoothed} and {'resampled' if 'resample' in preparation else 'not resampled'}"
-
-
 def preparation_of(settings: IngestSettings, templates: Sequence[Template]) -> dict[str, Any]:
     """The preparation to apply: the templates', which the options may repeat but not change."""
     wanted = dict(templates[0].preparation) if templates else {}
@@ -82,8 +77,8 @@ def preparation_of(settings: IngestSettings, templates: Sequence[Template]) -> d
     for template in templates:
         if template.preparation != wanted:
             raise UserError(
-                f"The scans of {template.origin} were {_in_words(template.preparation)}, but these would be "
-                f"{_in_words(wanted)}. Leave out --smooth and --resample to prepare them alike."
+                f"The scans of {template.origin} were {in_words(template.preparation)}, but these would be "
+                f"{in_words(wanted)}. Leave out --smooth and --resample to prepare them alike."
             )
     return wanted
 

@@ -34,10 +34,18 @@ class Images:
     @classmethod
     def read(cls, modality: Modality, settings: MarkerSettings) -> Self:
         """Read and check both, before any long work."""
-        region, prior = (_on_grid(path, modality.grid) for path in (settings.reference, settings.prior))
-        reference = np.empty(0, int)
-        if region is not None:
-            whole = np.flatnonzero(region > region.max() / 2)
+        for path in (settings.reference, settings.prior):
+            if path and modality.grid is None:
+                raise UserError(f"{path} cannot be placed on a plain array, which has no geometry.")
+        reference, prior = np.empty(0, int), None
+        if settings.prior and modality.grid:
+            from distmarker.inputs.images import on_grid, read_image
+
+            prior = on_grid(read_image(settings.prior), modality.grid, nearest=True).ravel()
+        if settings.reference and modality.grid:
+            from distmarker.inputs.masks import read_mask
+
+            whole = read_mask(settings.reference, modality.grid)
             reference = whole[np.isin(whole, modality.voxels)] if modality.masked else whole
             if not len(reference) or 2 * len(reference) < len(whole):
                 raise UserError(
@@ -49,16 +57,6 @@ class Images:
                 f"The prior {settings.prior} must be non-negative, and positive somewhere in the mask."
             )
         return cls(reference, prior)
-
-
-def _on_grid(path: str | None, grid: Grid | None) -> np.ndarray | None:
-    if path is None:
-        return None
-    if grid is None:
-        raise UserError(f"{path} cannot be placed on a plain array, which has no geometry.")
-    from distmarker.inputs.images import on_grid, read_image
-
-    return on_grid(read_image(path), grid, nearest=True).ravel()
 
 
 @dataclass(frozen=True)
@@ -154,20 +152,32 @@ def prepare(
     return Prepared(name, modality.grid, voxels, reference, prior, scans, found, shared)
 
 
-def _describe_training(source: Folder, tasks: list[str], every: int) -> Arrays:
-    parts = [{key: values[::every].copy() for key, values in source.load(task).items()} for task in tasks]
+def _describe(source: Folder, tasks: list[str], training: np.ndarray) -> Arrays:
+    chosen, parts = training[:: -(-len(training) // _MOST_TYPICAL)], []
+    for task in tasks:
+        part = source.load(task)
+        inside = np.isin(int(task) + np.arange(len(part["levels"])), chosen)
+        parts.append({key: values[inside] for key, values in part.items()})
     return typicality.learn(**stacked(parts))
 
 
-def save_preparation(runner: Runner, prepared: Prepared, folder: Folder) -> None:
-    """Store the mask, and what typical scans look like. Every prepared row must be a training row."""
-    folder.save(
-        "mask",
-        {
-            "voxels": prepared.voxels,
-            "sampled": typicality.sampled(len(prepared.voxels)),
-            "reference": prepared.reference,
-        },
+def _unlikeness(source: Folder, tasks: list[str], training: np.ndarray) -> np.ndarray:
+    typical = _describe(source, tasks, training)
+    return np.concatenate(
+        [typicality.unlikeness(typical, source.load(task)["sample"], None) for task in tasks]
     )
-    describe = partial(_describe_training, prepared.shared / "levels", list(by_span(prepared.scans)))
-    runner.save(describe, {"typical": -(-len(prepared.levels) // _MOST_TYPICAL)}, folder)
+
+
+def unlikeness(runner: Runner, prepared: Prepared, split: Split) -> np.ndarray:
+    """How unlike the split's training scans each of its rows is, as a multiple of the limit."""
+    compare = partial(_unlikeness, prepared.shared / "levels", list(by_span(prepared.scans)))
+    (found,) = runner.map(compare, [split.training])
+    return found
+
+
+def save_preparation(runner: Runner, prepared: Prepared, split: Split, folder: Folder) -> None:
+    """Store the mask, and what typical training scans look like."""
+    sampled = typicality.sampled(len(prepared.voxels))
+    folder.save("mask", {"voxels": prepared.voxels, "sampled": sampled, "reference": prepared.reference})
+    describe = partial(_describe, prepared.shared / "levels", list(by_span(prepared.scans)))
+    runner.save(describe, {"typical": split.training}, folder)

@@ -135,4 +135,4 @@ def open_cohort(cohort: Location | Cohort) -> Cohort:
 
 def is_small(cohort: Cohort, modalities: Iterable[str], scans: int) -> bool:
     """Whether a job on this many scans is quicker on threads than on new workers."""
-    return scans * sum(len(cohort.modalities[name].voxels) for name in modalities) <= SMALL
+    return scans * sum(len(cohort.modality(name).voxels) for name in modalities) <= SMALL

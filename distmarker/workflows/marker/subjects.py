@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from distmarker.errors import UserError, unknown
+from distmarker.errors import UserError
 from distmarker.inputs.tables import Table, label_key, parse_missing
 from distmarker.markers import covariates, folds
 from distmarker.markers.covariates import Design
@@ -20,7 +20,9 @@ log = logging.getLogger("distmarker")
 
 LEAST_PER_GROUP = 5
 _NAMES_A_PLACE = re.compile(
-    r"(?<![a-z])(site|cent(er|re)|scanner|batch|study|cohort)|site(_?id)?$", re.IGNORECASE
+    r"(scan|scanner|mri|pet|study|imaging)?[\W_]*(site|cent(er|re)|scanner|batch|study|cohort)"
+    r"[\W_]*(id|no|num|number|code|name)?",
+    re.IGNORECASE,
 )
 
 
@@ -35,7 +37,7 @@ def categorical_columns(table: Table, names: Iterable[str]) -> dict[str, bool]:
     for name in names:
         factor = re.fullmatch(r"factor\((.+)\)", name)
         column = table.find(factor[1] if factor else name)
-        kinds[column] = bool(factor or _NAMES_A_PLACE.search(column) or not table.is_numeric(column))
+        kinds[column] = bool(factor or _NAMES_A_PLACE.fullmatch(column) or not table.is_numeric(column))
     return kinds
 
 
@@ -68,7 +70,7 @@ def scorable(
     """Which rows have every modality and covariate."""
     usable = np.ones(len(cohort.subjects), bool)
     for name in modalities:
-        leave_out(usable, counts, f"no {name} scan", cohort.modalities[name].present)
+        leave_out(usable, counts, f"no {name} scan", cohort.modality(name).present)
     for name, values in columns.items():
         leave_out(usable, counts, f"no value of {name}", covariates.complete({name: values}, len(usable)))
     return usable
@@ -90,17 +92,15 @@ class Subjects:
     @classmethod
     def read(cls, cohort: Cohort, settings: MarkerSettings) -> Self:
         """Read the table, and refuse it if a marker cannot be trained."""
-        table, names = subject_table(cohort), {name.casefold(): name for name in cohort.modalities}
-        for name in settings.modality:
-            if name.casefold() not in names:
-                raise unknown("modality", name, cohort.modalities, "The cohort")
-        wanted = {name.casefold() for name in settings.modality} or names
-        modalities = tuple(name for key, name in names.items() if key in wanted)
+        table, wanted = subject_table(cohort), [cohort.modality(name) for name in settings.modality]
+        modalities = tuple(name for name, each in cohort.modalities.items() if each in wanted or not wanted)
         controls, cases = (
             table.matches(settings.label, value) for value in (settings.control, settings.case)
         )
         if (controls & cases).any():
             raise UserError(f"--control and --case are both {settings.case!r}; a marker needs two groups.")
+        for column in parse_missing(settings.missing).by_column:
+            table.find(column)
         kinds = categorical_columns(table, settings.adjust)
         if table.find(settings.label) in kinds:
             raise UserError(
@@ -110,7 +110,7 @@ class Subjects:
         usable = scorable(cohort, modalities, columns, left_out)
         labelled = usable.copy()
         leave_out(labelled, left_out, f"neither {settings.control} nor {settings.case}", controls | cases)
-        keys = [cohort.subjects, *(_same_scan(cohort, name) for name in modalities)]
+        keys = identities(cohort, modalities)
         if settings.group:
             keys.append(_alone_if_blank(table.labels(settings.group)))
         found = cls(
@@ -129,9 +129,11 @@ class Subjects:
         controls, cases = folds.groups_per_class(self.y[rows], self.groups[rows])
         if min(controls, cases) < least:
             others = "".join(f" {count} left out: {reason}." for reason, count in self.left_out.items())
+            if settings.group:
+                others += f" Each value of {settings.group!r} counts once; for sites, use --leave-site-out."
             raise UserError(
                 f"{purpose} needs at least {least} subjects (or unrelated groups) of each class, and has "
-                f"{controls} {settings.control} and {cases} {settings.case}.{others}"
+                f"{controls} controls ({settings.control}) and {cases} cases ({settings.case}).{others}"
             )
 
     def split(self, training: np.ndarray, rows: np.ndarray) -> tuple[Split, Design]:
@@ -151,7 +153,11 @@ class Subjects:
         """Log who is used, and return the numbers of control and case scans."""
         counts = {"controls": int(np.sum(self.y == 1)), "cases": int(np.sum(self.y == 0))}
         log.info(
-            "%d %s and %d %s scans.", counts["controls"], settings.control, counts["cases"], settings.case
+            "Scans: %d controls (%s) and %d cases (%s).",
+            counts["controls"],
+            settings.control,
+            counts["cases"],
+            settings.case,
         )
         for reason, count in self.left_out.items():
             log.info("Left out of training: %d with %s.", count, reason)
@@ -164,6 +170,11 @@ def _alone_if_blank(labels: np.ndarray) -> np.ndarray:
     return np.where(labels == "", -1 - np.arange(len(labels)), np.unique(labels, return_inverse=True)[1])
 
 
+def identities(cohort: Cohort, modalities: Iterable[str]) -> list[np.ndarray]:
+    """Keys that are equal for rows of one person: the subject, and the scan under any ID."""
+    return [cohort.subjects, *(_same_scan(cohort, name) for name in modalities)]
+
+
 def _same_scan(cohort: Cohort, name: str) -> np.ndarray:
-    modality = cohort.modalities[name]
+    modality = cohort.modality(name)
     return _alone_if_blank(modality.digests) if modality.originals is None else modality.originals

@@ -17,7 +17,7 @@ from distmarker.store.folder import Arrays, Folder
 from distmarker.store.model import modality_folder
 from distmarker.workflows.marker.gram import build_gram
 from distmarker.workflows.marker.mkl_training import Problem, fit_machine
-from distmarker.workflows.marker.prepare import Images, Prepared, prepare
+from distmarker.workflows.marker.prepare import Images, Prepared, prepare, unlikeness
 from distmarker.workflows.marker.rda_blocks import Holdout
 from distmarker.workflows.marker.rda_learners import train_learners
 from distmarker.workflows.marker.rda_pooling import pool
@@ -70,7 +70,7 @@ class Comparison:
         return dict(zip(names, scratch.load("rda")["scores"], strict=True))
 
     def run(self, runner: Runner, splits: dict[str, Split], scratch: Folder) -> dict[str, Arrays]:
-        """For each split, each method's scores of all its rows."""
+        """For each split, each method's scores of all its rows; for the first, also their `unlikeness`."""
         scores: dict[str, Arrays] = {name: {} for name in splits}
         kernel_methods = [method for method in self.methods if method in ("mkl", "svm")]
         problems, owners = {}, {}
@@ -83,6 +83,10 @@ class Comparison:
                     folders = modality_folder(own, m), scratch / "shared"
                     prepared.append(
                         prepare(runner, self.cohort, modality, images, split, self.settings, *folders)
+                    )
+                if prepared and name == next(iter(splits)):
+                    scores[name]["unlikeness"] = np.max(
+                        [unlikeness(runner, each, split) for each in prepared], 0
                     )
                 if "rda" in self.methods:
                     scores[name] |= self._rda(runner, prepared, split, own)

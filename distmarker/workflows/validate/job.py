@@ -62,15 +62,20 @@ class _Inputs:
             raise UserError(
                 "The table has no age or sex for the baseline. Name its columns with --demographics."
             )
-        methods = tuple(dict.fromkeys(settings.method)) or tuple(
-            m for m in get_args(Method) if columns or m != "demographics"
-        )
+        asked = settings.method or [m for m in get_args(Method) if columns or m != "demographics"]
+        methods = tuple(m for m in get_args(Method) if m in asked)
         kinds = categorical_columns(table, columns if "demographics" in methods else ())
+        if label in kinds:
+            raise UserError(f"The label {label!r} cannot be one of the baseline's columns.")
         images = {name: Images.read(cohort.modalities[name], settings) for name in subjects.modalities}
         comparison = Comparison(
             cohort, images, read_covariates(table, kinds, settings.missing), methods, settings
         )
         site = settings.site or next(iter(_named(table, _SITE)), None)
+        if settings.leave_site_out and site and table.find(site) in subjects.covariates:
+            raise UserError(
+                f"A site that is left out has no known effect: drop --adjust {site} or --leave-site-out."
+            )
         sites = table.labels(site) if site else None
         return cls(comparison, subjects, table.labels(label), sites, *lay_out(subjects, sites, settings))
 
@@ -104,7 +109,9 @@ class _Inputs:
         scores = tables.out_of_fold(splits, fitted, subjects.groups, names)
         result["groups"] = tables.by_group(scores, self.labels, set(self.labels[subjects.labelled]))
         rows = identified(self.comparison.cohort)
-        result["scores"] = rows.assign(score=scores[names[0]], in_training=False).join(scores)
+        unlike = pd.Series(fitted[next(iter(splits))].get("unlikeness", 0.0), scores.index)
+        flags = {"in_training": False, "atypical": unlike.reindex(rows.index) > 1}
+        result["scores"] = rows.assign(score=scores[names[0]], **flags).join(scores)
         result["folds"] = pd.concat(
             rows.iloc[subjects.labelled].assign(
                 control=tested.y == 1,
