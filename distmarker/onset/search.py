@@ -15,6 +15,8 @@ from distmarker.onset.screen import PARTS, QUOTAS, screen, wide_bases
 from distmarker.onset.tasks import Job, Task
 from distmarker.settings.onset import KernelSearchSettings
 
+_SUBJECTS_PER_PARAMETER = 10
+
 
 @dataclass(frozen=True, eq=False)
 class Node:
@@ -130,7 +132,7 @@ class Searcher:
             if time.monotonic() > self._deadline:
                 stopped = "time budget"
                 break
-        return Tree(nodes, best, stopped)
+        return Tree(nodes, best if bic_only else _unshared(best, layers[1], units), stopped)
 
 
 def _rank(node: Node) -> float:
@@ -143,3 +145,21 @@ def _displaces(node: Node, best: Node, rule: str, units: int) -> bool:
     if rule == "paper" or added <= 0:
         return node.energy > best.energy
     return improves(node.energy, best.energy, units, added if best.expression.terms else added - 0.5)
+
+
+def _unshared(best: Node, first_layer: list[Node], units: int) -> Node:
+    """In place of one kernel with shared parameters, the best ARD kernel, if there are subjects enough.
+
+    BIC charges in full for length scales that the prior holds close together, so it would share them even
+    where telling the features apart predicts better.
+    """
+    bases = list(best.expression.bases())
+    if len(bases) != 1 or not bases[0].shared:
+        return best
+    for node in first_layer:
+        (base,) = node.expression.bases()
+        if base.features == bases[0].features and not base.shared:
+            determined = units >= _SUBJECTS_PER_PARAMETER * node.expression.size
+            better = node.scores["explained_variance"] > best.scores["explained_variance"]
+            return node if determined and better else best
+    return best

@@ -2,12 +2,13 @@
 
 import numpy as np
 from scipy.special import chdtri, ndtri
-from sklearn.linear_model import ElasticNetCV
+from sklearn.linear_model import enet_path
 
 from distmarker.onset.periods import MOST_CYCLES, strongest_frequency
 from distmarker.onset.sample import Sample, deal
 from distmarker.onset.waves import waves
 
+_PENALTIES = np.geomspace(3, 0.003, 25)
 _FALSE_ALARMS = 0.1
 """How many useless features each test lets through, on average."""
 
@@ -30,14 +31,26 @@ def _interacting(x: np.ndarray, errors: np.ndarray) -> np.ndarray:
     return ((weighted.T @ x) ** 2 > limit * ((weighted**2).T @ x**2)).any(0)
 
 
+def _net_errors(train: Sample, test: Sample, penalties: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The coefficients (features, penalties), and the errors on the test rows (rows, penalties)."""
+    centre, level = train.x.mean(0), train.y.mean()
+    x = np.asfortranarray(train.x - centre)
+    # Mostly ridge, because regional volumes are correlated and a lasso keeps one of each cluster.
+    options = {"l1_ratio": 0.3, "tol": 1e-3, "max_iter": 5000, "precompute": False, "check_input": False}
+    slopes = enet_path(x, train.y - level, alphas=penalties, **options)[1]
+    return slopes, (test.y - level)[:, None] - (test.x - centre) @ slopes
+
+
 def select(sample: Sample, rng: np.random.Generator) -> np.ndarray:
     """Which features to keep, (features,) of bool. None of them may be constant."""
-    x, folds = sample.x, deal(sample.groups, min(5, sample.units), rng)
-    splits = [(np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)) for fold in np.unique(folds)]
-    # Mostly ridge, because regional volumes are correlated and a lasso keeps one of each cluster.
-    net = ElasticNetCV(l1_ratio=0.3, alphas=np.geomspace(3, 0.003, 25), cv=splits, tol=1e-3, max_iter=5000)
-    net.fit(x, sample.y)
-    kept, errors = net.coef_ != 0, sample.y - net.predict(x)
+    x, fold_of = sample.x, deal(sample.groups, min(5, sample.units), rng)
+    # ElasticNetCV would do this, but it swaps the process's warning filters, which threads share.
+    folds = fold_of == np.unique(fold_of)[:, None]
+    losses = sum(
+        (_net_errors(sample.take(~held), sample.take(held), _PENALTIES)[1] ** 2).mean(0) for held in folds
+    )
+    slopes, errors = _net_errors(sample, sample, _PENALTIES[[np.argmin(losses)]])
+    kept, errors = slopes[:, 0] != 0, errors[:, 0]
     bases, curved = [waves(column) for column in x.T], np.zeros(x.shape[1], bool)
     for _ in range(3):  # A strong curve hides weaker ones until it is taken out.
         # A feature that only scales another's effect shows in the size of the errors.

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from sklearn.metrics import r2_score
 
 from distmarker.cluster import open_runner
@@ -41,7 +42,8 @@ def model(tmp_path_factory):
 
 @pytest.fixture
 def no_figures(monkeypatch):
-    monkeypatch.setattr(onset.fit, "onset_figures", lambda *_: {})
+    """Drawing takes longer than these small fits."""
+    monkeypatch.setattr(onset.fit, "png_bytes", lambda _: png_bytes(Figure((1, 1))))
 
 
 @pytest.fixture
@@ -145,6 +147,7 @@ ID = ["--id", "subject"]
         (lambda t: t, [], "'subject' of"),
         (lambda t: t.rename(columns={"subject": "RID"}).astype({"RID": int}), [], "Pass --id 'RID'"),
         (lambda t: t.assign(code="p" + t.pop("subject")), [], "Pass --id 'code'"),
+        (lambda t: t.rename(columns={"subject": "nr"}), [], "Pass --id 'nr'"),
         (lambda t: t.assign(years=4), ID, "is constant"),
         (lambda t: t.assign(years=np.nan), ID, "Too few rows"),
         (lambda t: t[:30], ID, "30 rows of 15 subjects"),
@@ -174,11 +177,13 @@ def test_paquids_age_at_dementia_is_refused(fit, real_data):
 def test_gaps_and_unusable_columns_are_counted(fit):
     table = cohort(visits=1).assign(empty=np.nan, constant=3)
     table.loc[:4, "years"], table.loc[10:12, "putamen"] = np.nan, -4
+    table.loc[20, "hippocampus"] *= 1000
     ran = fit(table, "--missing", "putamen=-4", "--json")
     record = ran.json
     assert (record["id"], record["rows"], record["rows_without_target"]) == ("subject", 45, 5)
     assert (record["missing_values"], record["unusable_features"]) == ({"putamen": 3}, ["empty", "constant"])
     assert "Features (4): age, hippocampus" in ran.err and "censored" in ran.err
+    assert "line 22: 'hippocampus' is" in ran.err
 
 
 @pytest.mark.parametrize(("column", "flags"), [("clan", ["--family", "clan"]), ("FamilyID", [])])

@@ -198,3 +198,29 @@ def test_a_search_on_a_subset_is_refitted_on_all_rows():
 @pytest.mark.parametrize("function", STRUCTURES, ids=lambda function: function.__name__)
 def test_a_known_structure_is_recovered(function):
     assert structure(recover(function, 0).expression) == STRUCTURES[function]
+
+
+@pytest.mark.parametrize("kind", ["no noise", "repeated rows", "two values"])
+def test_awkward_data_still_gives_good_predictions(kind):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(120, 2))
+    if kind == "repeated rows":
+        x = np.tile(x[:20], (6, 1))
+    elif kind == "two values":
+        x = np.sign(x)
+    y = x[:, 0] * x[:, 1] + x[:, 0]
+    rows = Data(x, np.empty((120, 0)), y, np.arange(120), ("a", "b"))
+    model = drive(learn(rows.take(np.arange(80)), KernelSearchSettings())).model
+    mean, sd = model.predict(x[80:], rows.confounders[80:])
+    assert np.mean((mean - y[80:]) ** 2) < 0.1 * y.var()
+    assert np.isfinite(sd).all() and (sd > 0).all()
+
+
+@pytest.mark.parametrize(("rows", "shared"), [(50, True), (200, False)])
+def test_features_share_parameters_only_in_a_small_cohort(rows, shared):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(rows, 6))
+    y = x @ [1, 0.8, 0.6, 0.5, 0.4, 0.3] + rng.normal(size=rows)
+    bench = Bench(Sample(x, (y - y.mean()) / y.std(), np.arange(rows)))
+    tree = drive(Searcher("", bench, KernelSearchSettings(max_layers=1)).search())
+    assert [base.shared for base in tree.best.expression.bases()] == [shared]

@@ -20,7 +20,9 @@ _PERSON = re.compile(
     r"(subj(ect)?|sub|participant|patient|person|individual)(id|no|nr|num|number|code)?|[rip]id|ptid|eid"
 )
 _FAMILY = re.compile(r"(fam(ily)?|pedigree|kindred)(id|no|nr|num|number|code)?|fid")
-_OTHER = re.compile(r"(^|[\W_])(id|uid|ID|UID|Id)$|[a-z](ID|Id|UID)$|^(Unnamed: \d+|index|)$")
+_OTHER = re.compile(
+    r"(^|[\W_])(id|uid|ID|UID|Id)$|[a-z](ID|Id|UID)$|^(Unnamed: \d+|index|Measure:.*|[lr]h\.aparc.*|)$"
+)
 
 
 def _named(pattern: re.Pattern, column: str) -> bool:
@@ -39,12 +41,20 @@ def _repeats(table: Table, column: str) -> int:
 
 
 def _looks_like_id(table: Table, column: str) -> bool:
-    """Named like one, or text with far more values than a category has."""
+    """Named like one, or many-valued: as text, or as a first column of whole numbers in runs."""
     if named_like_id(column):
         return True
-    distinct = set(table.text(column)) - {""}
-    many = len(distinct) >= max(10, len(table) / 15)
-    return many and not table.is_numeric(column) and 2 * sum(map(is_date, distinct)) < len(distinct)
+    cells = table.text(column)
+    distinct = set(cells) - {""}
+    if len(distinct) < max(10, len(table) / 15):
+        return False
+    if not table.is_numeric(column):
+        return 2 * sum(map(is_date, distinct)) < len(distinct)
+    if column != table.columns[0] or not all(cell.isdecimal() for cell in cells):
+        return False
+    steps = np.diff(cells.astype(float))
+    in_runs = np.count_nonzero(steps) + 1 == len(distinct)
+    return bool(in_runs and ((steps >= 0).all() or (steps == 0).mean() > 0.1))
 
 
 @dataclass(frozen=True)
@@ -62,6 +72,8 @@ def _find_id(table: Table, settings: OnsetSettings, spoken_for: set[str]) -> str
         if (empty := table.text(column) == "").any():
             raise UserError(f"{table.place(int(empty.argmax()))}: the ID in {column!r} is empty. Fill it in.")
         return column
+    # A number that the user names as a feature is a measurement, unless its name says otherwise.
+    spoken_for = spoken_for | {table.find(name) for name in settings.feature if not named_like_id(name)}
     alike = [column for column in table.columns if column not in spoken_for and _looks_like_id(table, column)]
     unique = [column for column in alike if not _repeats(table, column) and all(table.text(column))]
     for column in alike:

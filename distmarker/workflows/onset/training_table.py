@@ -20,6 +20,8 @@ from distmarker.workflows.onset.subjects import find_subjects, named_like_id
 log = logging.getLogger("distmarker")
 
 FEWEST_SUBJECTS = 20
+_WILD = 20
+"""A value is wild this many times further from the median than the middle 90% is wide."""
 
 
 @dataclass(frozen=True)
@@ -126,7 +128,23 @@ def read_training(table: Table, settings: OnsetSettings) -> Training:
         "missing_values": {name: count for name, count in gaps if count},
     }
     _announce(facts)
+    _name_wild_values(table, data)
     return Training(data, rows, table.text(subjects.id) if subjects.id else None, facts)
+
+
+def _name_wild_values(table: Table, data: Data) -> None:
+    """One mistyped value squeezes the rest of its feature together, and the model then ignores it."""
+    low, middle, high = np.nanquantile(data.x, [0.05, 0.5, 0.95], axis=0)
+    wild = (np.abs(data.x - middle) > _WILD * (high - low)) & (high > low)
+    for feature in np.flatnonzero(wild.any(0)):
+        row = int(wild[:, feature].argmax())
+        log.warning(
+            "%s: %r is %g, far from its median of %g. It is kept; if it is a mistake, correct or empty it.",
+            table.place(row),
+            data.names[feature],
+            data.x[row, feature],
+            middle[feature],
+        )
 
 
 def _announce(facts: dict[str, Any]) -> None:
