@@ -52,10 +52,11 @@ def _print_outcome(outcome: Row, tables: dict[str, list[Row]], design: str) -> N
     rows = {
         name: [row for row in table if row["outcome"] == outcome["outcome"]] for name, table in tables.items()
     }
+    worse = f"Worse is {outcome['worse']} ({_SOURCES[outcome['worse_from']]})."
     print()
     _say(
         f"{outcome['outcome']}: {outcome['subjects']} subjects analysed, {outcome['left_out']} left out. "
-        f"Worse is {outcome['worse']} ({_SOURCES[outcome['worse_from']]})."
+        + ("Converting is worse." if design == "conversion" else worse)
     )
     for excluded in rows["exclusions"]:
         means = [

@@ -49,7 +49,8 @@ def parse_missing(entries: Iterable[str]) -> MissingCodes:
     return MissingCodes(by_column)
 
 
-def _is_scale(column: str) -> bool:
+def is_scale(column: str) -> bool:
+    """Whether a column is named for a clinical scale, such as the MMSE or the CDR."""
     return bool(_SCALE.fullmatch(re.sub(r"[\W_]", "", name_key(column))))
 
 
@@ -62,7 +63,7 @@ def suspected_codes(column: str, values: np.ndarray, announced: bool) -> list[fl
     values = values[~np.isnan(values)]
     coded = np.isin(values, _NEGATIVE_CODES)
     rest = values[~coded]
-    if _is_scale(column):
+    if is_scale(column):
         if (rest < 0).sum() > 0.2 * len(values):  # Standardised, or a change, under the scale's name.
             return []
         return np.unique(values[coded | np.isin(values, _HIGH_CODES)]).tolist()
@@ -76,7 +77,7 @@ def suspected_codes(column: str, values: np.ndarray, announced: bool) -> list[fl
 def advice(column: str, suspects: list[float]) -> str:
     """What to tell the user about suspected codes."""
     found = ",".join(f"{code:g}" for code in suspects)
-    otherwise = "" if _is_scale(column) else f" If the value is real, pass --missing '{column}=none'."
+    otherwise = "" if is_scale(column) else f" If the value is real, pass --missing '{column}=none'."
     return (
         f"column {column!r} has {found}, which looks like a code for a missing value. "
         f"Empty those cells, or pass --missing '{column}={found}'.{otherwise}"

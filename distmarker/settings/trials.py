@@ -1,7 +1,8 @@
 """Settings of `sample-size` and `enrich`."""
 
 import math
-from typing import Literal, Self
+import re
+from typing import Literal, NamedTuple, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -164,9 +165,27 @@ class Sizing(Trial):
         return self
 
 
+class Condition(NamedTuple):
+    """NAME=VALUE, NAME<=NUMBER or NAME>=NUMBER."""
+
+    name: str
+    bound: str
+    """"<" or ">", which includes the value itself; "" for equality."""
+    value: str
+
+
+def conditions(texts: list[str]) -> list[Condition]:
+    """Split each entry at its first equals sign."""
+    found = []
+    for name, _, value in (text.partition("=") for text in texts):
+        bound = name[-1] if name.endswith(("<", ">")) else ""
+        found.append(Condition(name.removesuffix(bound).strip(), bound, value.strip()))
+    return found
+
+
 def pairs(texts: list[str]) -> list[tuple[str, str]]:
-    """Split each NAME=VALUE."""
-    return [(name.strip(), value.strip()) for name, _, value in (text.partition("=") for text in texts)]
+    """Each entry's name and value."""
+    return [(name, value) for name, _, value in conditions(texts)]
 
 
 class Analysis(Settings):
@@ -181,7 +200,9 @@ class Analysis(Settings):
     window: float = Field(6.0, ge=0, description="Months that the last visit may lie from the horizon.")
     id: str | None = Field(None, description="Column of subject IDs. Default: each table's first.")
     marker: list[str] = Field(["score"], min_length=1, description="Column of a marker. Repeatable.")
-    where: list[str] = Field([], description="COLUMN=VALUE at baseline that picks the population.")
+    where: list[str] = Field(
+        [], description="COLUMN=VALUE, or a bound such as 'MMSE>=24', at baseline. Picks the population."
+    )
     worse: list[str] = Field(
         [], description="OUTCOME=up or OUTCOME=down. Default: the way the whole sample moves."
     )
@@ -201,7 +222,8 @@ class Analysis(Settings):
     adjust_marker: bool = Field(False, description="Ancova design: adjust for the marker as well.")
     event: list[str] = Field(
         [],
-        description="Conversion design: OUTCOME=VALUE that counts as converted. Default: 1 in a 0/1 column.",
+        description="Conversion design: OUTCOME=VALUE, or a bound such as 'CDR>=1', that counts as "
+        "converted. Default: 1 in a 0/1 column.",
     )
     visit_every: float = Field(6.0, ge=0.25, description=_VISIT_EVERY)
     variance: Literal["change", "paper"] = Field(
@@ -210,15 +232,25 @@ class Analysis(Settings):
     resamples: int = Field(2000, ge=200, le=100_000, description="Bootstrap samples of the subjects.")
     seed: Seed = 0
 
-    @field_validator("where", "worse", "keep", "event")
+    @field_validator("worse", "keep")
     @classmethod
     def _are_pairs(cls, texts: list[str]) -> list[str]:
-        if not all(name and value for name, value in pairs(texts)):
+        if not all(name and value and not bound for name, bound, value in conditions(texts)):
             raise ValueError("each entry must read NAME=VALUE")
+        return texts
+
+    @field_validator("where", "event")
+    @classmethod
+    def _are_conditions(cls, texts: list[str]) -> list[str]:
+        for name, bound, value in conditions(texts):
+            if not (name and value) or (bound and not re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)", value)):
+                raise ValueError("each entry must read NAME=VALUE, NAME<=NUMBER or NAME>=NUMBER")
         return texts
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
+        if self.time.casefold() in map(str.casefold, self.outcome):
+            raise ValueError(f"{self.time} is the --time, and cannot be an --outcome too.")
         for flag, texts, kind, names, allowed in [
             ("--worse", self.worse, "--outcome", self.outcome, ("up", "down")),
             ("--keep", self.keep, "--marker", self.marker, ("low", "high")),

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from distmarker.errors import UserError
-from distmarker.settings.trials import Analysis, pairs, schedule
+from distmarker.settings.trials import Analysis, conditions, pairs, schedule
 from distmarker.trials.measures import Change, Conversion, Measure, PaperChange, Slope
 from distmarker.trials.mixed import Lines
 from distmarker.workflows.enrich.population import Population, leave_out, nobody_left
+from distmarker.workflows.enrich.selection import meeting, refuse_middle_stage
 from distmarker.workflows.enrich.timeline import SAME_TIME, at, least
 
 _FEWEST_SUBJECTS = 5
@@ -55,11 +56,14 @@ class Outcome:
 
     def _read(self) -> np.ndarray:
         visits = self._population.visits
-        if events := given(self._analysis.event, self.name):
+        if events := [e for e in conditions(self._analysis.event) if visits.find(e.name) == self.name]:
+            converted = meeting(visits, events, self._population.codes)
             absent = visits.labels(self.name) == ""
             if visits.is_numeric(self.name):
-                absent = np.isnan(visits.numbers(self.name, self._population.codes))
-            return np.where(absent, np.nan, np.any([visits.matches(self.name, event) for event in events], 0))
+                stages = visits.numbers(self.name, self._population.codes)
+                absent = np.isnan(stages)
+                refuse_middle_stage(self.name, stages[~absent], converted[~absent])
+            return np.where(absent, np.nan, converted)
         conversion = self._analysis.design == "conversion"
         if not conversion or visits.is_numeric(self.name):
             values = visits.numbers(self.name, self._population.codes)

@@ -1,16 +1,18 @@
 """Joins scores to visits, and records why each subject is left out."""
 
 import logging
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from distmarker.errors import UserError
+from distmarker.errors import UserError, unknown
+from distmarker.inputs.table_text import name_key
 from distmarker.inputs.tables import MissingCodes, Table, parse_missing, unmatched
-from distmarker.settings.trials import Analysis, pairs
+from distmarker.settings.trials import Analysis, Condition, conditions
 from distmarker.workflows.enrich.scores import baseline_rows, flags, has
+from distmarker.workflows.enrich.selection import meeting
 from distmarker.workflows.enrich.timeline import Timeline, at, place_visits
 
 log = logging.getLogger("distmarker")
@@ -90,18 +92,22 @@ def assemble(scores: Table, visits: Table, analysis: Analysis) -> Population:
     def among(numbers: np.ndarray) -> np.ndarray:
         return np.bincount(numbers, minlength=len(subjects)) > 0
 
-    wanted: dict[tuple[Table, str], np.ndarray] = {}
-    for column, value in pairs(analysis.where):
-        table = holder(column, visits, scores)
-        key = table, table.find(column)
-        wanted[key] = wanted.get(key, False) | at(table.matches(column, value), rows[table], False)
+    known = [*visits.columns, *scores.columns]
+    for column in codes.by_column:  # Under a misspelt name, the codes would be averaged as values.
+        if name_key(column) not in map(name_key, known):
+            raise unknown("column", column, known, "--missing: the input")
+    wanted: dict[tuple[Table, str], list[Condition]] = defaultdict(list)
+    for condition in conditions(analysis.where):
+        table = holder(condition.name, visits, scores)
+        wanted[table, table.find(condition.name)].append(condition)
     sources = [(table := holder(name, scores, visits), table.find(name)) for name in analysis.marker]
     markers = {name: at(table.numbers(name, codes), rows[table]) for table, name in sources}
 
     reasons = np.full(len(subjects), "", object)
     leave_out(reasons, ~among(timeline.subject), "not in the visits table")
     leave_out(reasons, timeline.baseline < 0, "with no baseline visit")
-    for (table, column), inside in wanted.items():
+    for (table, column), asked in wanted.items():
+        inside = at(meeting(table, asked, codes), rows[table], False)
         leave_out(reasons, ~inside & (rows[table] >= 0), f"outside the population by {column}")
     leave_out(reasons, ~among(scored), "not in the scores table")
     leave_out(reasons, rows[scores] < 0, "with no score from baseline")

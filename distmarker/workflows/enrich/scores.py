@@ -11,6 +11,8 @@ from distmarker.workflows.enrich.timeline import SAME_TIME, Timeline, at, least
 
 _MONTHS_BEFORE, _MONTHS_AFTER = 12, 1
 """How far from the baseline visit a scan may lie. Scans are often booked a few days after it."""
+_SESSION_COLUMNS = ("session", "session_id", "VISCODE2", "VISCODE", "visit")
+"""As distmarker, BIDS, ADNI and OASIS name them."""
 
 
 def has(table: Table, column: str) -> bool:
@@ -38,25 +40,26 @@ def _candidates(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Which rows may be a subject's baseline, and their rank: the least wins."""
     level = np.zeros(len(scores))
+    times, sessions = None, next((name for name in _SESSION_COLUMNS if has(scores, name)), None)
     if analysis.baseline_session:
-        return scores.matches("session", analysis.baseline_session), level
-    times, sessions = None, has(scores, "session")
+        return scores.matches(sessions or "session", analysis.baseline_session), level
     if has(scores, analysis.time):
         times = scores.months(analysis.time, analysis.time_unit, codes)
-    elif sessions and has(visits, "session"):
-        wanted = at(visits.labels("session"), timeline.baseline, "")[subject]
-        pairs = zip(scores.labels("session"), wanted, strict=True)
-        if (same := np.array([label_key(own) == label_key(other) for own, other in pairs])).any():
-            return same, level
-    if times is None and sessions:
+    elif sessions:
         # Sessions such as 1 and 2 are names, not times.
         with suppress(UserError):
-            times = scores.months("session")
+            times = scores.months(sessions)
+        # Codes need no join, which would lose a scan from screening.
+        if has(visits, sessions) and not (times and times.from_baseline and timeline.rule == "zero"):
+            wanted = at(visits.labels(sessions), timeline.baseline, "")[subject]
+            pairs = zip(scores.labels(sessions), wanted, strict=True)
+            if (same := np.array([label_key(own) == label_key(other) for own, other in pairs])).any():
+                return same, level
     if times is not None and (offsets := _offsets(times, subject, timeline)) is not None:
         late = offsets > SAME_TIME
         near = (offsets >= -_MONTHS_BEFORE) & (offsets < _MONTHS_AFTER)
         return near, np.abs(offsets) + late * _MONTHS_BEFORE + times.screening * SAME_TIME
-    names = sorted(set(scores.labels("session"))) if sessions else []
+    names = sorted(set(scores.labels(sessions))) if sessions else []
     one_each = len(np.unique(subject)) == len(subject)
     if len(names) > 1 and not (one_each and len(names) == len(subject)):
         raise UserError(

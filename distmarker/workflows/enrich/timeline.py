@@ -11,6 +11,8 @@ from distmarker.settings.trials import Analysis
 
 SAME_TIME = 1e-6
 """Months within which two times are equal, whatever their unit's rounding."""
+_LONGEST_YEARS = 80
+"""No cohort follows anyone for longer, so the unit is wrong, or the time is a code for a missing one."""
 
 
 def least(subject: np.ndarray, subjects: int, eligible: np.ndarray, *keys: np.ndarray) -> np.ndarray:
@@ -81,4 +83,10 @@ def place_visits(
     rule = _baseline_rule(visits, subject, times, analysis)
     eligible = times.months == 0 if rule == "zero" else ~np.isnan(times.months)
     baseline = least(subject, len(subjects), eligible, times.months, times.screening)
-    return Timeline(times, subject, times.months - at(times.months, baseline)[subject], baseline, rule)
+    months = times.months - at(times.months, baseline)[subject]
+    if (years := np.nan_to_num(months) / 12).max() > _LONGEST_YEARS:
+        raise UserError(
+            f"{visits.place(int(years.argmax()))}: by {visits.find(analysis.time)!r}, this visit is "
+            f"{years.max():.0f} years after baseline. Check that cell and --time-unit."
+        )
+    return Timeline(times, subject, months, baseline, rule)

@@ -1,0 +1,32 @@
+"""Applies the conditions of `--where` and `--event` to a column."""
+
+import numpy as np
+
+from distmarker.errors import UserError, listing
+from distmarker.inputs.table_codes import is_scale
+from distmarker.inputs.tables import MissingCodes, Table
+from distmarker.settings.trials import Condition
+
+
+def meeting(table: Table, asked: list[Condition], codes: MissingCodes) -> np.ndarray:
+    """The rows that hold any of the values asked of one column, and lie within all of its bounds."""
+    among = [table.matches(name, value) for name, bound, value in asked if not bound]
+    rows = np.any(among, 0) if among else np.ones(len(table), bool)
+    for name, bound, value in asked:
+        if bound:
+            compare = np.less_equal if bound == "<" else np.greater_equal
+            rows &= compare(table.numbers(name, codes), float(value))
+    return rows
+
+
+def refuse_middle_stage(name: str, values: np.ndarray, converted: np.ndarray) -> None:
+    """On a clinical scale, whoever is past the stage that counts as converted must count too."""
+    if not is_scale(name) or not converted.any():
+        return
+    counted, others = np.unique(values[converted]), values[~converted]
+    if (others < counted[0]).any() and (others > counted[-1]).any():
+        raise UserError(
+            f"--event counts only a {name} of {listing(f'{value:g}' for value in counted)}, so subjects past "
+            f"that stage would count as not converted. Give --event '{name}>={counted[0]:g}', or "
+            f"'{name}<={counted[-1]:g}' if low is worse."
+        )
