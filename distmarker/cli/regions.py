@@ -18,7 +18,7 @@ def command(
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
-    """Write the cohort's subject table with a column for each region of an atlas.
+    """Write a table with a row for each scan, and a column for each region of an atlas.
 
     Parameters
     ----------

@@ -11,6 +11,11 @@ from distmarker.inputs.tables import read_table
 def read_region_names(source: Any) -> dict[int, str]:
     """Each label's name, from the columns `index` and `name`, or else from a table's only two columns."""
     table = read_table(source)
+    if len(table.columns) == 1 or any(column.isdigit() for column in table.columns):
+        raise UserError(
+            f"{table.name} must be a CSV or TSV table with a header, such as `index,name`, "
+            f"and starts with {listing(map(repr, table.columns))}."
+        )
     if len(table.columns) == 2:
         index, name = sorted(table.columns, key=table.is_numeric, reverse=True)
     else:

@@ -32,13 +32,15 @@ class Unmatched:
 
     def describe(self, left_name: str, right_name: str) -> str:
         """A notice, or the body of an error, that names the two sides."""
-        lines = [f"{self.shared} IDs are in both {left_name} and {right_name}."]
+        shared = "1 ID is" if self.shared == 1 else f"{self.shared} IDs are"
+        lines = [f"{shared} in both {left_name} and {right_name}."]
         for name, ids, rows in (
             (left_name, self.left, self.left_rows),
             (right_name, self.right, self.right_rows),
         ):
             if ids:
-                lines.append(f"Only in {name}: {len(ids)} ({rows} rows): {listing(map(repr, ids), 5)}.")
+                spread = f" ({rows} rows)" if rows > 1 else ""
+                lines.append(f"Only in {name}: {len(ids)}{spread}: {listing(map(repr, ids), 5)}.")
         loose = {_loose(identifier): identifier for identifier in self.right}
         if twin := next((identifier for identifier in self.left if _loose(identifier) in loose), None):
             lines.append(

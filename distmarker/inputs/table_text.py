@@ -1,6 +1,7 @@
 """How values become a table's text, how two texts are compared, and the one CSV writer."""
 
 import datetime
+import os
 import re
 import unicodedata
 from decimal import Decimal
@@ -8,6 +9,7 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 
+from distmarker.errors import UserError
 from distmarker.inputs.table_files import FORMULA
 
 MISSING = frozenset({"", "n/a", "na", "nan", "null", "#n/a", "<na>", "nat"})
@@ -50,6 +52,12 @@ def _written(value: object) -> str:
         text = f"'{text}"
     # Other separators are quoted too: a spreadsheet that splits on them would find a formula mid-cell.
     return '"' + text.replace('"', '""') + '"' if re.search(r'[",;|\t\r\n]|^#', text) else text
+
+
+def refuse_unless_csv(path: str | os.PathLike[str]) -> None:
+    """Refuse to write CSV under a name that promises another format, which other programs would misread."""
+    if suffix := re.search(r"\.(xls[xm]?|ods|tsv|gz|zip|json|parquet)$", os.fspath(path), re.IGNORECASE):
+        raise UserError(f"The table is written as CSV, not as {suffix[0]}. End {os.fspath(path)} with .csv.")
 
 
 def csv_bytes(frame: pd.DataFrame) -> bytes:

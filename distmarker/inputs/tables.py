@@ -17,7 +17,7 @@ from distmarker.inputs.table_codes import MissingCodes, advice, parse_missing, s
 from distmarker.inputs.table_files import read_bytes, text_rows
 from distmarker.inputs.table_join import Unmatched, unmatched
 from distmarker.inputs.table_layout import arrange
-from distmarker.inputs.table_text import MISSING, as_text, csv_bytes, label_key, name_key
+from distmarker.inputs.table_text import MISSING, as_text, csv_bytes, label_key, name_key, refuse_unless_csv
 from distmarker.inputs.table_workbook import workbook_rows
 from distmarker.inputs.times import Times
 from distmarker.store.folder import Location, fingerprint, locate
@@ -32,6 +32,7 @@ __all__ = [
     "label_key",
     "parse_missing",
     "read_table",
+    "refuse_unless_csv",
     "unmatched",
 ]
 

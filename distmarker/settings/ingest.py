@@ -71,3 +71,8 @@ class RegionSettings(Settings):
         "which is the tissue volume of a modulated map.",
     )
     modality: tuple[str, ...] = Field((), description="Modality to measure. Repeat for more. Default: all.")
+    column: tuple[str, ...] = Field(
+        (),
+        description="Column of the cohort's table to copy, such as the target or a confounder of "
+        "`onset fit`. Repeat for more.",
+    )

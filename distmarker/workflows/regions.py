@@ -11,7 +11,7 @@ from distmarker.cluster import Runner, open_runner
 from distmarker.errors import UserError, listing
 from distmarker.inputs.masks import read_atlas
 from distmarker.inputs.region_names import read_region_names
-from distmarker.inputs.tables import csv_bytes
+from distmarker.inputs.tables import Table, csv_bytes, refuse_unless_csv
 from distmarker.settings.compute import Compute
 from distmarker.settings.ingest import RegionSettings
 from distmarker.store.cohort import Cohort, Modality
@@ -68,6 +68,17 @@ def _measure(runner: Runner, name: str, modality: Modality, atlas: np.ndarray, m
     return pd.DataFrame(totals / sizes if measure == "mean" else totals * voxel_mm3, columns=labels)
 
 
+def _labels(cohort: Cohort, columns: tuple[str, ...]) -> pd.DataFrame:
+    """The keys, and only the columns asked for: `onset fit` takes every numeric column as a feature."""
+    table = Table(cohort.table, "The cohort's table")
+    # Under these names, as in scores, `onset fit` keeps a subject's scans together and `enrich` knows a
+    # later scan from the baseline one.
+    session = {"session": cohort.sessions} if cohort.session_column else {}
+    keys = pd.DataFrame({"subject": cohort.subjects, **session})
+    copied = [name for name in dict.fromkeys(map(table.find, columns)) if name not in keys]
+    return keys.join(table.frame[copied])
+
+
 def regions(
     cohort: Location,
     atlas: Location,
@@ -78,25 +89,26 @@ def regions(
     compute: Compute | Runner | None = None,
     overwrite: bool = False,
 ) -> pd.DataFrame:
-    """The cohort's table with a column `MODALITY_REGION` for each region, saved as `out` if that is given.
+    """`subject`, any `session`, and a column `MODALITY_REGION` per region; saved as `out` if given.
 
     `names` is a table of the atlas's labels and their names. A row without the scan has NaN.
     """
     settings = settings or RegionSettings()
     if out is not None:
+        refuse_unless_csv(out)
         refuse_existing(out, overwrite)
     opened = Cohort.open(cohort)
-    chosen = {name: opened.modality(name) for name in settings.modality or opened.modalities}
+    asked = [opened.modality(name) for name in settings.modality]
+    chosen = {name: m for name, m in opened.modalities.items() if not asked or any(m is a for a in asked)}
     words = {} if names is None else read_region_names(names)
-    keys = [column for column in (opened.id_column, opened.session_column) if column]
-    frames = [opened.table[keys], opened.table.drop(columns=keys)]
+    frames = [_labels(opened, settings.column)]
     size = sum(len(opened) * len(modality.voxels) for modality in chosen.values())
     with open_runner(compute, small=size < _ON_THREADS) as runner:
         runner.expect(Folder.at(cohort).url)
         for name, modality in chosen.items():
             assert modality.grid is not None
             frame = _measure(runner, name, modality, read_atlas(atlas, modality.grid), settings.measure)
-            if words and (unnamed := [label for label in frame.columns if label not in words]):
+            if names is not None and (unnamed := [label for label in frame.columns if label not in words]):
                 log.warning(
                     "%s: regions without a name keep their numbers (%d): %s.",
                     name,

@@ -313,3 +313,13 @@ def test_damage_to_any_file_is_found(study):
             cohort.verify_files()
             study.volumes(cohort)
         (study.out / name).write_bytes(content)
+
+
+def test_a_mistake_behind_every_scan_is_not_listed_for_each(study):
+    study.write(12)
+    with pytest.raises(UserError, match="None of the 12 scans") as refusal:
+        study.ingest(study.frame.assign(t1="elsewhere/" + study.frame["t1"]))
+    assert str(refusal.value).count("does not exist") == 5
+    with pytest.raises(UserError, match="11 scans cannot be used") as refusal:
+        study.ingest(study.frame.assign(t1=["s0.nii.gz", *("elsewhere/" + study.frame["t1"][1:])]))
+    assert str(refusal.value).count("does not exist") == 11

@@ -37,7 +37,7 @@ def test_volumes_are_named_and_follow_the_subject_table(study, cli):
     names, out = study.folder / "dseg.tsv", study.folder / "regions.csv"
     names.write_text("index\tname\tcolor\n17\tLeft-Hippocampus\t#fff\n53\tRight-Hippocampus\t#000\n")
     command = ["regions", study.out, "--atlas", study.save("atlas.nii", labels), "--out", out]
-    ran = cli(*command, "--measure", "volume", "--names", names, "--json")
+    ran = cli(*command, "--measure", "volume", "--names", names, "--column", "GROUP", "--json")
     assert ran.json["regions"] == ["t1_3", "t1_Left-Hippocampus", "t1_Right-Hippocampus", "t1_2035"]
     assert "outside the mask are left out (1): 9" in ran.err
     table = pd.read_csv(out)
@@ -45,6 +45,22 @@ def test_volumes_are_named_and_follow_the_subject_table(study, cli):
     expected = volumes[:, labels == 17].sum(1) * 2 * 3 * 2.5 * [1, np.nan, 1]
     np.testing.assert_allclose(table["t1_Left-Hippocampus"], expected, rtol=1e-5)
     assert "--overwrite" in cli(*command).err
+    assert "written as CSV" in cli(*command[:-1], study.folder / "regions.xlsx").err
+
+
+def test_only_the_keys_and_the_columns_asked_for_come_along(study):
+    study.write(4)
+    frame = study.frame.assign(code=[7, 7, 8, 8], VISCODE=["bl", "m24"] * 2, age=70, final_mmse=21)
+    study.ingest(frame.drop(columns="subject"), id="code", session="VISCODE")
+    atlas = study.save("atlas.nii", labels_like(study.shape))
+    measured = [f"t1_{label}" for label in LABELS]
+    table = regions(study.out, atlas, settings=RegionSettings(modality=("T1", "t1")))
+    assert list(table.columns) == ["subject", "session", *measured]
+    assert table[["subject", "session"]].to_numpy().tolist()[1] == ["7", "m24"]
+    table = regions(study.out, atlas, settings=RegionSettings(column=("Age",)))
+    assert list(table.columns) == ["subject", "session", "age", *measured]
+    with pytest.raises(UserError, match="Did you mean 'age'"):
+        regions(study.out, atlas, settings=RegionSettings(column=("ages",)))
 
 
 def test_an_unfit_atlas_or_modality_is_refused(study):
@@ -61,3 +77,14 @@ def test_an_unfit_atlas_or_modality_is_refused(study):
             regions(study.out, study.save("atlas.nii", values, affine))
     with pytest.raises(UserError, match="Did you mean 't1'"):
         regions(study.out, study.mask, settings=RegionSettings(modality=("t11",)))
+
+
+@pytest.mark.parametrize(
+    "text", ["3,Left\n17,Right\n53,Third\n", "3 Precentral_L 2001\n17 Precentral_R 2002\n"]
+)
+def test_names_without_a_header_are_refused(study, text):
+    study.write(2)
+    study.ingest()
+    (names := study.folder / "names.txt").write_text(text)
+    with pytest.raises(UserError, match="with a header"):
+        regions(study.out, study.save("atlas.nii", labels_like(study.shape)), names=names)

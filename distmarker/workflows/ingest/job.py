@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,8 @@ from distmarker.workflows.ingest.rows import merge
 from distmarker.workflows.ingest.scan import Recipe, digest
 
 log = logging.getLogger("distmarker")
+
+_SHOWN_OF_ALL = 5
 
 Problems = dict[tuple[int, str], str]
 """Why a scan cannot be used, by its row and modality."""
@@ -64,6 +67,10 @@ def refusal(rows: ScanList, problems: Problems) -> str:
     """One message that names every scan that cannot be used."""
     lines = [f"  {rows.keys[row][0]}, {name}: {reason}" for (row, name), reason in sorted(problems.items())]
     count = f"{len(lines)} scans" if len(lines) > 1 else "1 scan"
+    if len(lines) > _SHOWN_OF_ALL and len(lines) == sum(map(bool, chain(*rows.files.values()))):
+        # One mistake is behind them all, and a line for each would bury it.
+        heading = f"None of the {count} that --image names can be used. The first {_SHOWN_OF_ALL}:"
+        return "\n".join([heading, *lines[:_SHOWN_OF_ALL]])
     remedy = "Mend the files or the table and run the same command again, or add --exclude-unreadable."
     return "\n".join([f"{count} cannot be used:", *lines, remedy])
 
