@@ -1,12 +1,12 @@
 """The kernel search beside GPyTorch's own kernels and autograd, at the paper's size.
 
-The rival runs the same search, with the same priors, starts, optimiser and tolerances, and may use every
-core for its linear algebra. Workers are started and warmed before the clock, on both sides of a ratio.
+The rival runs the same search, with the same priors, starts, optimiser and tolerances, on one thread and on
+every core. Workers are started and warmed before the clock, on both sides of a ratio.
 """
 
 import time
 from contextlib import ExitStack
-from functools import reduce
+from functools import partial, reduce
 from operator import add, mul
 
 import gpytorch
@@ -173,8 +173,8 @@ def search(train, test, settings, mapper, likelihood=likelihood_and_gradient):
     return f"held-out MSE {error:.4f}; {len(tree.nodes)} candidates"
 
 
-def serial_on_all_cores(_, tasks):
-    torch.set_num_threads(cores())
+def serial(threads, _, tasks):
+    torch.set_num_threads(threads)
     return [task.call() for task in tasks]
 
 
@@ -208,10 +208,9 @@ def run(quick):
             f"distmarker, {name}": lambda m=m: search(train, test, paper, m) for name, m in mappers.items()
         }
         results += race(work, ours, 1 if quick else 3)
-        plain = {
-            "Plain GPyTorch loop": lambda: search(train, test, paper, serial_on_all_cores, PlainLikelihood())
-        }
-        results += race(work, plain, 1)
+        for threads in {1} if quick else sorted({1, cores()}):
+            plain = partial(search, train, test, paper, partial(serial, threads), PlainLikelihood())
+            results += race(work, {f"Plain GPyTorch loop, {threads} thread(s)": plain}, 1)
         name, first = next(iter(mappers.items()))
         results += race(
             work, {f"The default search instead, {name}": lambda: search(train, test, default, first)}, 1

@@ -34,5 +34,6 @@ def converged(energies: Sequence[float], rule: str, units: int) -> bool:
     """Whether to stop, given the best energy of each layer so far. Layer 0 is the mean."""
     if rule == "paper":
         return energies[-1] >= 0.9 or (len(energies) > 2 and energies[-1] - energies[-2] <= 0.01)
-    # One layer's grace lets a change of family pay off after the simplification that it allows.
+    # One layer's grace lets a change pay off after the simplification that it allows. Looking further
+    # risks only time, so it takes half the gain that adopting a kernel does.
     return len(energies) > 2 and not improves(max(energies), max(energies[:-2]), 2 * units)

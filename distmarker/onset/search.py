@@ -144,6 +144,7 @@ def _displaces(node: Node, best: Node, rule: str, units: int) -> bool:
     added = len(list(node.expression.bases())) - len(list(best.expression.bases()))
     if rule == "paper" or added <= 0:
         return node.energy > best.energy
+    # The first kernel was picked from a handful, not from hundreds, so it has half as much to prove.
     return improves(node.energy, best.energy, units, added if best.expression.terms else added - 0.5)
 
 
