@@ -1,7 +1,6 @@
 """The markers' accuracy on real PET scans, and the coverage of validation's intervals. No times."""
 
 import os
-import sys
 import tempfile
 import warnings
 from pathlib import Path
@@ -14,6 +13,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.svm import SVC
 
 import distmarker
+from benchmarks.rivals import nifti_mask
 from distmarker.markers import folds, metrics
 
 GROUPS = {"label": "Group", "control": "nAD", "case": "AD"}
@@ -41,7 +41,7 @@ def rivals(pet, cohort, tested):
     from nilearn.decoding import Decoder
     from nilearn.masking import apply_mask, unmask
 
-    mask = nibabel.squeeze_image(nibabel.load(pet / "mask.img"))
+    mask = nifti_mask(pet / "mask.img")
     x = apply_mask([pet / path for path in cohort.table["fdg"]], mask)
     x /= x.mean(1, keepdims=True)
     gram, y, found = x.astype(float) @ x.T.astype(float), (cohort.table["Group"] == "nAD").to_numpy(int), []
@@ -111,8 +111,7 @@ def main():
                 cohort, folder / str(number), distmarker.ValidateSettings(**GROUPS, **options)
             )
             print(name, tables["metrics"].round(3).to_string(), sep="\n", flush=True)
-        if "--no-rivals" not in sys.argv:
-            print(rivals(pet, cohort, tables["folds"]).round(3).to_string())
+        print(rivals(pet, cohort, tables["folds"]).round(3).to_string())
     print("Coverage at true AUCs near 0.5, 0.7 and 0.9:", [interval_coverage(s, 500) for s in (0, 1.1, 2.2)])
 
 

@@ -14,10 +14,12 @@ def _scans(table, label, control, image):
     return [str(Path(table).parent / path) for path in rows[image]], (rows[label] == control).to_numpy(int)
 
 
-def _mask(path):
+def nifti_mask(path):
+    """nilearn takes neither Analyze files nor a fourth axis."""
     import nibabel
 
-    return nibabel.squeeze_image(nibabel.load(path))
+    image = nibabel.squeeze_image(nibabel.load(path))
+    return nibabel.Nifti1Image((image.get_fdata() > 0).astype("u1"), image.affine)
 
 
 def decode(kind, jobs, mask, out, *columns):
@@ -25,7 +27,7 @@ def decode(kind, jobs, mask, out, *columns):
     import joblib
     from nilearn import decoding
 
-    joblib.dump(getattr(decoding, kind)(mask=_mask(mask), n_jobs=int(jobs)).fit(*_scans(*columns)), out)
+    joblib.dump(getattr(decoding, kind)(mask=nifti_mask(mask), n_jobs=int(jobs)).fit(*_scans(*columns)), out)
 
 
 def svc(mask, out, *columns):
@@ -38,7 +40,7 @@ def svc(mask, out, *columns):
     from sklearn.svm import SVC
 
     paths, y = _scans(*columns)
-    masker = NiftiMasker(_mask(mask), dtype="float32", standardize=None, reports=False).fit()
+    masker = NiftiMasker(nifti_mask(mask), dtype="float32", standardize=None, reports=False).fit()
     x = np.vstack(Parallel(-1, "threading")(delayed(masker.transform)(path) for path in paths))
     x /= x.mean(1, keepdims=True)
     x -= x.mean(0)

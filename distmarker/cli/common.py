@@ -65,4 +65,6 @@ def print_plan(plan: Mapping[str, Any], as_json: bool) -> None:
         for stage in plan["stages"]
     ]
     print_table(["Stage", "Tasks", "Peak per task (MiB)", "Read (MiB)", "Scratch (MiB)"], rows)
+    if plan["largest_worker_memory"] != plan["worker_memory"]:
+        print(f"The final solve needs one worker with --memory {plan['largest_worker_memory']}.")
     print(f"Each worker needs --memory {plan['worker_memory']} or more. Nothing was run.")

@@ -64,7 +64,7 @@ class DaskRunner(Runner):
             time.sleep(0.2)
         self.device = device if self._workers(gpu=True) else "cpu"
         self._check_alive(gpu=False)
-        self.memory = min(task_memory(w["memory_limit"] or memory(), w["nthreads"]) for w in self._workers())
+        self.memory, self.most_memory = (extreme(self._room().values()) for extreme in (min, max))
         self._check_releases()
 
     def _workers(self, gpu: bool = False) -> list[dict]:
@@ -75,6 +75,10 @@ class DaskRunner(Runner):
         except OSError:
             raise UserError(_LOST) from None
         return [worker for worker in workers if not gpu or worker["resources"].get("GPU")]
+
+    def _room(self) -> dict[Any, int]:
+        """The bytes that a task may hold on each worker, by its name."""
+        return {w["name"]: task_memory(w["memory_limit"] or memory(), w["nthreads"]) for w in self._workers()}
 
     def _ask_workers(self, function: Callable, *arguments: object) -> dict[str, Any]:
         """Each worker's answer or error, less the workers that die while being asked."""
@@ -113,14 +117,17 @@ class DaskRunner(Runner):
         elif time.monotonic() - self._idle_since > PATIENCE:
             raise UserError(f"No worker could take the tasks for {PATIENCE} s. Start one, and run again.")
 
-    def _submit(self, function: Callable, task: object, gpu: bool) -> Future:
+    def _submit(self, function: Callable, task: object, gpu: bool, large: bool) -> Future:
         if self._client.status != "running":
             raise UserError(_LOST)
         resources = {"GPU": 1} if gpu and self.device != "cpu" else None
         # Inside a partial, Dask does not search the task's lists and tuples for futures.
         call = partial(_run_same_release, distmarker.__version__, function, task)
         key = f"distmarker-{'gpu' if resources else 'cpu'}-{uuid.uuid4().hex}"
-        return self._client.submit(call, key=key, resources=resources)
+        # Loosely, so that a task does not wait for ever on a worker that has gone.
+        largest = [name for name, room in self._room().items() if room >= self.most_memory] if large else []
+        where = {"workers": largest, "allow_other_workers": True} if largest else {}
+        return self._client.submit(call, key=key, resources=resources, **where)
 
     def _result(self, future: Future) -> Any:
         try:

@@ -15,6 +15,8 @@ class Stage:
     memory: int
     read: int = 0
     scratch: int = 0
+    final: bool = False
+    """Whether it is a final solve, which needs one large worker rather than many."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,8 @@ class Plan:
 
     def check(self, runner: Runner) -> None:
         """Refuse a job that does not fit the workers."""
-        runner.require(self.largest.name, self.largest.memory)
+        for stage in sorted(self.stages, key=lambda stage: -stage.memory):
+            runner.require(stage.name, stage.memory, stage.final)
 
     def to_json(self) -> dict[str, Any]:
         """The stages and their totals."""
@@ -38,7 +41,8 @@ class Plan:
             "stages": [asdict(stage) for stage in self.stages],
             "tasks": sum(stage.tasks for stage in self.stages),
             "peak_task_bytes": self.largest.memory,
-            "worker_memory": worker_memory(self.largest.memory),
+            "worker_memory": worker_memory(max((s.memory for s in self.stages if not s.final), default=0)),
+            "largest_worker_memory": worker_memory(self.largest.memory),
             "scratch_bytes": sum(stage.scratch for stage in self.stages),
             "read_bytes": sum(stage.read for stage in self.stages),
         }

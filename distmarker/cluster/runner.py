@@ -48,12 +48,14 @@ class Runner(ABC):
     slots: int
     """How many tasks run at once."""
     memory: int
-    """The bytes that one task may hold."""
+    """The bytes that one task may hold, on any worker."""
+    most_memory: int = 0
+    """The same on the largest worker, if that is more."""
     device: str = "cpu"
     """The device of tasks mapped with `gpu=True`; unless it is "cpu", they go to GPU workers."""
 
     @abstractmethod
-    def _submit(self, function: Callable, task: object, gpu: bool) -> Any:
+    def _submit(self, function: Callable, task: object, gpu: bool, large: bool) -> Any:
         """Start a task and return its future."""
 
     def _result(self, future: Any) -> Any:
@@ -65,18 +67,28 @@ class Runner(ABC):
     def expect(self, *addresses: str) -> None:  # noqa: B027
         """Refuse to go on unless every worker sees these paths or URLs."""
 
-    def require(self, stage: str, task_bytes: int) -> None:
-        """Refuse a stage whose smallest task does not fit a worker."""
-        if task_bytes > self.memory:
+    def require(self, stage: str, task_bytes: int, large: bool = False) -> None:
+        """Refuse a stage whose smallest task does not fit every worker or, if `large`, the largest."""
+        if task_bytes > (room := max(self.memory, self.most_memory * large)):
             raise UserError(
                 f"{stage} needs {task_bytes // MIB + 1} MiB for one task, and the workers leave "
-                f"{self.memory // MIB} MiB. Give each worker at least {worker_memory(task_bytes)} (--memory)."
+                f"{room // MIB} MiB. Give {'one' if large else 'each'} worker at least "
+                f"{worker_memory(task_bytes)} (--memory)."
             )
 
     def map(
-        self, function: Callable[[Task], Result], tasks: Iterable[Task], *, label: str = "", gpu: bool = False
+        self,
+        function: Callable[[Task], Result],
+        tasks: Iterable[Task],
+        *,
+        label: str = "",
+        gpu: bool = False,
+        large: bool = False,
     ) -> Iterator[Result]:
-        """Yield `function(task)` for each task, in order. A `label` shows progress and time left."""
+        """Yield `function(task)` for each task, in order. A `label` shows progress and time left.
+
+        `large` tasks go to the workers with the most memory.
+        """
         waiting = deque(enumerate(tasks))
         total, due, checked = len(waiting), 0, time.monotonic()
         running: dict[int, tuple[Any, Task]] = {}
@@ -91,7 +103,7 @@ class Runner(ABC):
                         if running and waiting[0][0] in suspects:
                             break
                         number, task = waiting.popleft()
-                        future = self._submit(function, task, gpu)
+                        future = self._submit(function, task, gpu, large)
                         running[number] = future, task
                         future.add_done_callback(lambda _, number=number: finished.put(number))
                     if time.monotonic() - checked > _CHECK_SECONDS:
@@ -129,6 +141,7 @@ class Runner(ABC):
         *,
         label: str = "",
         gpu: bool = False,
+        large: bool = False,
     ) -> None:
         """Have workers save each task's arrays as `folder/<name>.npz`, skipping those already there.
 
@@ -136,5 +149,5 @@ class Runner(ABC):
         """
         done = set(folder.names())
         left = [(name, task) for name, task in tasks.items() if f"{name}.npz" not in done]
-        for _ in self.map(partial(_run_and_save, function, folder), left, label=label, gpu=gpu):
+        for _ in self.map(partial(_run_and_save, function, folder), left, label=label, gpu=gpu, large=large):
             pass

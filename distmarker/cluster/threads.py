@@ -18,7 +18,7 @@ class ThreadRunner(Runner):
         self.slots = slots
         self.memory = task_memory(memory(), slots)
 
-    def _submit(self, function: Callable, task: object, gpu: bool) -> Future:
+    def _submit(self, function: Callable, task: object, gpu: bool, large: bool) -> Future:
         return self._pool.submit(function, task)
 
 

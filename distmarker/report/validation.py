@@ -47,7 +47,7 @@ def _methods(record: Mapping[str, Any]) -> str:
         f"{settings['case']} scans by {design} (seed {settings['seed']}). Every step was learned inside the "
         f"training folds, and no {unit} was on both sides of a split.",
         used and f"The same folds served for {in_words(used)}.",
-        "Each interval is the wider of a bootstrap's and that of Nadeau and Bengio 2003.",
+        "Intervals come from a bootstrap over subjects, widened because the folds share training data.",
         settings["permutations"] and f"P-values come from {settings['permutations']} shuffles of the labels.",
     )
 

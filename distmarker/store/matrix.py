@@ -45,14 +45,24 @@ def checked_chunk(folder: Folder, name: str) -> np.ndarray:
     return content[:-4]
 
 
-def _by_chunk(index: np.ndarray, size: int) -> Iterator[tuple[int, np.ndarray | slice, np.ndarray | slice]]:
+def _by_chunk(
+    index: np.ndarray | range, size: int
+) -> Iterator[tuple[int, np.ndarray | slice, np.ndarray | slice]]:
     """Yield each chunk that `index` touches, the places inside it, and their places in `index`."""
 
     def compact(places: np.ndarray) -> np.ndarray | slice:
         in_a_run = places[-1] - places[0] == len(places) - 1 and (np.diff(places) == 1).all()
         return slice(places[0], places[-1] + 1) if in_a_run else places
 
-    if len(index):
+    if isinstance(index, range):
+        for number in range(index.start // size, -(-index.stop // size)):
+            start, stop = max(index.start, number * size), min(index.stop, (number + 1) * size)
+            yield (
+                number,
+                slice(start - number * size, stop - number * size),
+                slice(start - index.start, stop - index.start),
+            )
+    elif len(index):
         chunk = index // size
         order = np.argsort(chunk, kind="stable")
         for places in np.split(order, np.flatnonzero(np.diff(chunk[order])) + 1):
@@ -112,7 +122,8 @@ class Matrix:
 
     def read(self, rows: np.ndarray, columns: np.ndarray | slice) -> np.ndarray:
         """Return a new array (rows, columns), in the order asked for, reading each chunk once."""
-        index = np.arange(*columns.indices(self.shape[1])) if isinstance(columns, slice) else columns
+        index = range(self.shape[1])[columns] if isinstance(columns, slice) else columns
+        index = np.array(index) if isinstance(index, range) and index.step != 1 else index
         out = np.empty((len(rows), len(index)), np.float32)
         across = list(_by_chunk(index, self.chunks[1]))
         tiles = [(down, along) for down in _by_chunk(rows, self.chunks[0]) for along in across]

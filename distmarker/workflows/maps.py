@@ -57,6 +57,8 @@ def maps(
 
     The maps are `pattern`, `mean`, `tau` for an rDA, and `subject` if one is named.
     """
+    if session is not None and subject is None:
+        raise UserError("--session picks one scan of a subject; name the subject with --subject.")
     matched = Matched.of(model, cohort)
     model, place = matched.model, None if subject is None else _place(matched, subject, session)
     if not all(model.grids.values()):

@@ -20,7 +20,7 @@ from distmarker.store.model import Model, modality_folder
 from distmarker.store.output import Output, open_output
 from distmarker.workflows.marker.costs import training_plan
 from distmarker.workflows.marker.gram import build_gram
-from distmarker.workflows.marker.mkl_training import Problem, export_support, fit_machine
+from distmarker.workflows.marker.mkl_training import Problem, export_support, fit_machines
 from distmarker.workflows.marker.prepare import Images, Prepared, prepare, save_preparation
 from distmarker.workflows.marker.rda_blocks import Holdout
 from distmarker.workflows.marker.rda_learners import train_learners
@@ -85,9 +85,7 @@ def _fit_mkl(
     runner: Runner, prepared: list[Prepared], split: Split, settings: TrainSettings, output: Output
 ) -> Fitted:
     grams = [build_gram(runner, each.scans, each.shared, f"Gram matrix of {each.name}") for each in prepared]
-    runner.save(
-        fit_machine, {"machine": Problem(grams, split, settings)}, output.scratch, label="Fitting the SVM"
-    )
+    fit_machines(runner, {"machine": Problem(grams, split, settings)}, output.scratch)
     fitted = output.scratch.load("machine")
     support = np.flatnonzero(fitted["coefficients"])
     for m, each in enumerate(prepared):

@@ -9,13 +9,14 @@ import dask
 import numpy as np
 import psutil
 import pytest
-from distributed import Client
+from distributed import Client, get_worker
 
 import distmarker
 from benchmarks import kills
 from benchmarks.harness import DISTMARKER
 from distmarker import Compute, UserError
 from distmarker.cluster import dask_runner, open_runner
+from distmarker.cluster.plan import Plan, Stage
 from distmarker.store.folder import Folder
 from distmarker.store.model import Model
 from tests.markers.test_ridge import LOOPBACK
@@ -114,7 +115,9 @@ def test_a_full_disk_is_one_message_and_the_run_resumes(cli, job, tmp_path, monk
         patched.setattr(Folder, "write", full)
         ran = cli(*command)
     assert ran.status == 2 and "disk is full" in ran.err
-    monkeypatch.setattr("distmarker.workflows.train.fit_machine", None)  # It finished before the disk filled.
+    monkeypatch.setattr(
+        "distmarker.workflows.marker.mkl_training.fit_machine", None
+    )  # It finished before the disk filled.
     assert cli(*command).status == 0
     np.testing.assert_allclose(kills.result(job, "mkl", tmp_path), kills.result(job, "mkl", "mkl"), atol=1e-5)
 
@@ -129,3 +132,20 @@ def test_unfit_workers_are_refused_before_the_work(monkeypatch, tmp_path):
         monkeypatch.setattr(distmarker, "__version__", "99")
         with pytest.raises(UserError, match="Install the same release"), open_runner():
             pass
+
+
+def test_a_final_solve_needs_only_one_large_worker():
+    with Client(n_workers=0, threads_per_worker=1, memory_limit="3GiB", **LOOPBACK) as client:
+        cluster = client.cluster
+        for name, limit in {"small": "3GiB", "large": "4GiB", "other": "3GiB"}.items():
+            cluster.worker_spec[name] = {
+                **cluster.new_spec,
+                "options": cluster.new_spec["options"] | {"memory_limit": limit},
+            }
+        cluster.scale(3)
+        client.wait_for_workers(3)
+        with open_runner() as runner:
+            Plan((Stage("Solve", 1, runner.most_memory, final=True),)).check(runner)
+            with pytest.raises(UserError, match="Give each worker"):
+                Plan((Stage("Read", 1, runner.most_memory),)).check(runner)
+            assert set(runner.map(lambda _: get_worker().name, range(12), large=True)) == {"large"}

@@ -22,11 +22,11 @@ class Measuring(Runner):
     def __init__(self):
         self.peaks, self.tasks, self.label = defaultdict(int), Counter(), ""
 
-    def map(self, function, tasks, *, label="", gpu=False):
+    def map(self, function, tasks, *, label="", **_):
         self.label = "Training on t1" if label.startswith("Training") else label
         return super().map(function, tasks)
 
-    def _submit(self, function, task, gpu):
+    def _submit(self, function, task, *_):
         future, tensors = Future(), 0
         tracemalloc.start()
         if self.label == "Training on t1" and not self.tasks[self.label]:
@@ -89,10 +89,8 @@ def test_a_job_that_cannot_fit_is_refused_with_what_it_needs(cli, job, tmp_path)
     assert plan["read_bytes"] >= 3 * 100 * 100_000 * 4 and not (tmp_path / "model").exists()
     for limit in ("520MiB", "50MiB"):
         ran = cli(*command, "--workers", 1, "--memory", limit)
-        assert (
-            ran.status == 2 and "Give each worker at least" in ran.err and not (tmp_path / "model").exists()
-        )
-    assert plan["worker_memory"] in cli(*command, "--workers", 1, "--memory", "520MiB").err
+        assert ran.status == 2 and "worker at least" in ran.err and not (tmp_path / "model").exists()
+    assert plan["largest_worker_memory"] in cli(*command, "--workers", 1, "--memory", "520MiB").err
     validation = cli(
         "validate", job / "ingest", "--out", tmp_path / "v", *kills.GROUPS, "--dry-run", "--json"
     ).json

@@ -50,7 +50,7 @@ def test_methods_follow_the_settings_and_cite_only_what_was_used(study):
     methods = words(study.out / "report.html", "methods")
     for text in ("ℓ2 norm (Kloft et al. 2011), with C = 1.", "adjusted for age", "Kloft M,", "Hinrichs C,"):
         assert text in methods
-    assert not re.search("Ithapu|Canas|Nadeau|Haufe", methods)
+    assert not re.search("Ithapu|Canas|Haufe", methods)
     assert "Accuracy on new subjects was not measured" in words(study.out / "report.html", "answer")
 
 

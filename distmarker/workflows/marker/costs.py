@@ -67,13 +67,18 @@ def _ridge(ensembles: list[Ensemble], split: Split, settings: MarkerSettings) ->
     count, per_block = ensembles[0].tessellations, settings.learners_per_block
     learners = per_block * sum(ensemble.per_tessellation for ensemble in ensembles)
     side = min(learners, len(split.y) if count == 1 else len(split.y) * 3 // (2 * count))
-    piece = 32 * max(
-        per_block * max(e.per_bundle for e in ensembles) * len(split.rows), rda_pooling.PIECE * side
-    )
+    bundle = 32 * per_block * max(each.per_bundle for each in ensembles) * len(split.rows)
     parts = min(rda_pooling.PARTS, -(-max(learners, len(split.y) // count) // rda_pooling.PIECE))
     read = 16 * count * learners * len(split.rows)
     tasks = count * (len(ensembles) + parts + 1)
-    return Stage("Solving the ridge", tasks, 32 * side**2 + piece + _SLACK, read, 8 * side**2 * parts * count)
+    return Stage(
+        "Solving the ridge",
+        tasks,
+        rda_pooling.ridge_bytes(side) + bundle,
+        read,
+        8 * side**2 * parts * count,
+        True,
+    )
 
 
 def _gram(name: str, scans: Scans, memory: int) -> Stage:
@@ -115,4 +120,6 @@ def training_plan(
     if method == "rda":
         return Plan((*stages, _ridge(ensembles, split, settings)))
     held = mkl_training.machine_bytes(len(split.rows), len(split.y), len(modalities), bool(settings.norm))
-    return Plan((*stages, Stage("Fitting the SVM", 1, held, 8 * len(modalities) * len(split.rows) ** 2)))
+    return Plan(
+        (*stages, Stage("Fitting the SVM", 1, held, 8 * len(modalities) * len(split.rows) ** 2, final=True))
+    )

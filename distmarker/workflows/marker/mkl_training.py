@@ -54,6 +54,17 @@ def fit_machine(problem: Problem) -> Arrays:
     return asdict(machine) | {"raw": np.concatenate(raw), "held_out": held_out, "norms": norms}
 
 
+def fit_machines(runner: Runner, problems: dict[str, Problem], folder: Folder) -> None:
+    """Save each problem's `fit_machine` under its name, on the largest workers if need be."""
+    sizes = (
+        machine_bytes(len(p.split.rows), len(p.split.y), len(p.grams), bool(p.settings.norm))
+        for p in problems.values()
+    )
+    runner.save(
+        fit_machine, problems, folder, label="Fitting the SVM", large=max(sizes, default=0) > runner.memory
+    )
+
+
 def support_matrices(folder: Folder, support: int, columns: int, voxels: int) -> tuple[Matrix, Matrix]:
     """A model's adjusted support scans, and the slopes that adjust a scan."""
     width = min(SLAB, voxels)

@@ -30,6 +30,8 @@ class Outputs:
     learners: int
     training: np.ndarray
     rows: np.ndarray
+    share: slice | None = None
+    """The part of `rows` that one task of a primal problem takes."""
 
     @property
     def dual(self) -> bool:
@@ -47,8 +49,9 @@ class Outputs:
         """H as `ridge` takes it."""
         if self.dual:
             return (h[:, self.rows] for h, _ in self.centred())
-        stretches = slabs(len(self.rows), PIECE)
-        return (np.concatenate([h[:, self.rows[part]] for h, _ in self.centred()]) for part in stretches)
+        rows = self.rows[self.share or slice(None)]
+        stretches = slabs(len(rows), PIECE)
+        return (np.concatenate([h[:, rows[part]] for h, _ in self.centred()]) for part in stretches)
 
     def parts(self) -> list["Outputs"]:
         """The shares of H whose products are separate tasks."""
@@ -56,16 +59,12 @@ class Outputs:
             step = -(-max(self.learners // PARTS, PIECE) * len(self.bundles) // self.learners)
             return [replace(self, bundles=self.bundles[part]) for part in slabs(len(self.bundles), step)]
         step = PIECE * -(-len(self.rows) // (PIECE * PARTS))
-        return [
-            _Primal(self.bundles, self.learners, self.training, self.rows[p])
-            for p in slabs(len(self.rows), step)
-        ]
+        return [replace(self, share=part) for part in slabs(len(self.rows), step)]
 
 
-class _Primal(Outputs):
-    """Some of the subjects of a primal problem, however few they are."""
-
-    dual = False
+def ridge_bytes(side: int) -> int:
+    """The most that forming and solving a system of this side holds."""
+    return 32 * side * (side + PIECE) + 2**24
 
 
 def _mean(outputs: Outputs) -> Arrays:
@@ -100,9 +99,12 @@ def solve_ridges(
     parts = {
         f"product-{k}-{i}": part for k, (h, _) in enumerate(problems) for i, part in enumerate(h.parts())
     }
-    runner.save(_product, parts, scratch, label="Summing the ridge's products")
+    large = any(ridge_bytes(min(h.learners, len(h.rows))) > runner.memory for h, _ in problems)
+    runner.save(_product, parts, scratch, label="Summing the ridge's products", large=large)
     tasks = {f"ridge-{k}": (k, *problem) for k, problem in enumerate(problems)}
-    runner.save(partial(_solve, scratch, penalty, relative), tasks, scratch, label="Solving the ridge")
+    runner.save(
+        partial(_solve, scratch, penalty, relative), tasks, scratch, label="Solving the ridge", large=large
+    )
     return [scratch.load(name) for name in tasks]
 
 

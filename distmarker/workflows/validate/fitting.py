@@ -16,7 +16,7 @@ from distmarker.store.cohort import Cohort
 from distmarker.store.folder import Arrays, Folder
 from distmarker.store.model import modality_folder
 from distmarker.workflows.marker.gram import build_gram
-from distmarker.workflows.marker.mkl_training import Problem, fit_machine
+from distmarker.workflows.marker.mkl_training import Problem, fit_machines
 from distmarker.workflows.marker.prepare import Images, Prepared, prepare, unlikeness
 from distmarker.workflows.marker.rda_blocks import Holdout
 from distmarker.workflows.marker.rda_learners import train_learners
@@ -101,7 +101,7 @@ class Comparison:
                         )
                         owners[key] = name, method + suffix, [prepared[m].levels for m in chosen]
                 advance()
-        runner.save(fit_machine, problems, scratch / "machines", label="Fitting SVMs")
+        fit_machines(runner, problems, scratch / "machines")
         for key, (name, method, levels) in owners.items():
             fitted = (scratch / "machines").load(key, "raw", "held_out")
             scores[name][method] = self._scores(fitted["raw"], fitted["held_out"], levels, splits[name])

@@ -1,0 +1,108 @@
+"""Projects training to 50,000 subjects × 3 modalities × 1,000,000 voxels on 100 workers, from measured tasks.
+
+Tasks are timed one at a time at 500 subjects, and scaled by how their work grows. Task counts and memory
+are those that --dry-run would print. Storage is taken to keep up.
+"""
+
+import time
+from collections import Counter
+from concurrent.futures import Future
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+import distmarker
+from benchmarks import studies
+from distmarker.cluster import Runner, open_runner
+from distmarker.cluster.runner import task_memory, worker_memory
+from distmarker.markers.split import Split
+from distmarker.rda import trainer
+from distmarker.rda.draws import draw
+from distmarker.store.cohort import Cohort, Modality
+from distmarker.store.folder import Folder
+from distmarker.store.matrix import SLAB, Matrix
+from distmarker.workflows.marker.costs import training_plan
+
+MEASURED, SUBJECTS, VOXELS, WORKERS = 500, 50_000, 1_000_000, 100
+GROUPS = {"label": "diagnosis", "control": "CN", "case": "AD"}
+
+
+class Timing(Runner):
+    """Runs tasks one at a time, and adds up their seconds by the first word of their stage."""
+
+    slots, memory = 1, 2**32
+
+    def __init__(self):
+        self.seconds, self.stage = Counter(), ""
+
+    def map(self, function, tasks, *, label="", **_):
+        self.stage = label.partition(" ")[0].replace("Summing", "Solving")
+        return super().map(function, tasks)
+
+    def _submit(self, function, task, *_):
+        future, start = Future(), time.perf_counter()
+        future.set_result(function(task))
+        self.seconds[self.stage] += time.perf_counter() - start
+        return future
+
+
+def seconds(function, *arguments, **options):
+    start = time.perf_counter()
+    function(*arguments, **options)
+    return time.perf_counter() - start
+
+
+def main():
+    import sklearn.svm  # noqa: F401  Its import is no task's cost.
+
+    folder, runner, growth = studies.study(MEASURED, VOXELS), Timing(), SUBJECTS / MEASURED
+    scans = distmarker.IngestSettings(image="t1", mask=folder / "mask.nii.gz")
+    options, costs, client = {"compute": runner, "overwrite": True}, {}, {}
+    with threadpool_limits(1):
+        whole = seconds(
+            distmarker.ingest, folder / "training.csv", folder / "training.zarr", scans, **options
+        )
+        reading, client["ingest"] = runner.seconds.total(), whole - runner.seconds.total()
+        for method in ("rda", "mkl"):
+            runner.seconds, settings = Counter(), distmarker.TrainSettings(**GROUPS, method=method)
+            whole = seconds(distmarker.train, folder / "training.zarr", folder / method, settings, **options)
+            costs[method], client[method] = runner.seconds, whole - runner.seconds.total()
+        # At this size a task trains a single block, which is less efficient per learner.
+        x, rows = (
+            np.random.default_rng(0).standard_normal((1, SUBJECTS, 128), "f4"),
+            np.arange(SUBJECTS * 4 // 5),
+        )
+        block = seconds(trainer.train, x, rows, rows % 2.0, draw(settings, 0, range(2), 128), "cpu")
+    with open_runner(distmarker.Compute(workers=2)) as cluster:
+        overhead = seconds(list, cluster.map(abs, range(1000))) / 1000
+    every = np.arange(SUBJECTS)
+    modality = Modality(
+        None, np.arange(VOXELS), every >= 0, True, every, Matrix(Folder(""), (SUBJECTS, VOXELS), (16, SLAB))
+    )
+    cohort = Cohort(None, "", every, every, pd.DataFrame(), dict.fromkeys("abc", modality), {})
+    split, table = Split(every, every, every % 2.0, every, np.ones((SUBJECTS, 1))), []
+    for method, measured in costs.items():
+        for stage in training_plan(cohort, tuple("abc"), split, settings, method, task_memory(2**30)).stages:
+            word = stage.name.split()[0]
+            work = (
+                measured[word]
+                * growth ** (2 if word in ("Gram", "Fitting") else 1)
+                * (3 if stage.final else 1)
+            )
+            work = block * stage.tasks if word == "Training" else work
+            parallel = (5 if method == "rda" else 1) if stage.final else min(WORKERS, stage.tasks)
+            minutes = max(work / parallel, overhead * stage.tasks) / 60
+            table.append((method, word, stage.tasks, minutes, stage.read / 1e12, stage.memory))
+    frame = pd.DataFrame(table, columns=["method", "stage", "tasks", "minutes", "TB read", "memory"])
+    totals = frame.groupby(["method", "stage"], sort=False).agg(
+        dict.fromkeys(frame.columns[2:5], "sum") | {"memory": "max"}
+    )
+    print(totals.assign(memory=totals["memory"].map(worker_memory)).round(2).to_string())
+    print(f"Scheduling: {1000 * overhead:.1f} ms per task. Client seconds at {MEASURED} scans: {client}")
+    on_workers, on_client = 3 * growth * reading / WORKERS / 60, 3 * growth * client["ingest"] / 60
+    print(f"Ingest: {on_workers:.1f} minutes on workers, {on_client:.1f} on the client.")
+
+
+if __name__ == "__main__":
+    main()
