@@ -175,7 +175,7 @@ def test_paquids_age_at_dementia_is_refused(fit, real_data):
 
 
 def test_gaps_and_unusable_columns_are_counted(fit):
-    table = cohort(visits=1).assign(empty=np.nan, constant=3)
+    table = cohort(visits=1).assign(empty=np.nan, constant=3, session=[1, 2] * 25, index=range(50))
     table.loc[:4, "years"], table.loc[10:12, "putamen"] = np.nan, -4
     table.loc[20, "hippocampus"] *= 1000
     ran = fit(table, "--missing", "putamen=-4", "--json")

@@ -7,7 +7,14 @@ import numpy as np
 import pandas as pd
 
 from distmarker.errors import UserError, listing
-from distmarker.inputs.tables import Table, TableSource, csv_bytes, parse_missing, read_table
+from distmarker.inputs.tables import (
+    Table,
+    TableSource,
+    csv_bytes,
+    parse_missing,
+    read_table,
+    refuse_unless_csv,
+)
 from distmarker.onset.model import OnsetModel
 from distmarker.store.folder import Folder, Location
 from distmarker.store.onset import StoredOnset
@@ -82,6 +89,7 @@ def predict_onset(
     `missing` adds to the codes for missing values that the model was fitted with.
     """
     if out is not None:
+        refuse_unless_csv(out)
         refuse_existing(out, overwrite)
     stored, table = StoredOnset.open(model), read_table(table)
     record, fitted = stored.record, stored.model()

@@ -20,9 +20,8 @@ _PERSON = re.compile(
     r"(subj(ect)?|sub|participant|patient|person|individual)(id|no|nr|num|number|code)?|[rip]id|ptid|eid"
 )
 _FAMILY = re.compile(r"(fam(ily)?|pedigree|kindred)(id|no|nr|num|number|code)?|fid")
-_OTHER = re.compile(
-    r"(^|[\W_])(id|uid|ID|UID|Id)$|[a-z](ID|Id|UID)$|^(Unnamed: \d+|index|Measure:.*|[lr]h\.aparc.*|)$"
-)
+_OTHER = re.compile(r"(^|[\W_])(id|uid|ID|UID|Id)$|[a-z](ID|Id|UID)$|^(Measure:.*|[lr]h\.aparc.*)$")
+_COUNTER = re.compile(r"(ses|session|visit)(id|no|nr|num|number|code)?|viscode2?|unnamed\d+|index|")
 
 
 def _named(pattern: re.Pattern, column: str) -> bool:
@@ -34,6 +33,11 @@ def named_like_id(column: str) -> bool:
     return _named(_PERSON, column) or _named(_FAMILY, column) or bool(_OTHER.search(column))
 
 
+def is_bookkeeping(column: str) -> bool:
+    """Whether a column names or numbers subjects, visits or rows, and so is no feature unless asked for."""
+    return named_like_id(column) or _named(_COUNTER, column)
+
+
 def _repeats(table: Table, column: str) -> int:
     """How many rows repeat an earlier row's value."""
     cells = table.text(column)
@@ -42,6 +46,8 @@ def _repeats(table: Table, column: str) -> int:
 
 def _looks_like_id(table: Table, column: str) -> bool:
     """Named like one, or many-valued: as text, or as a first column of whole numbers in runs."""
+    if _named(_COUNTER, column) and table.is_numeric(column):
+        return False
     if named_like_id(column):
         return True
     cells = table.text(column)

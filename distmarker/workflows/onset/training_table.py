@@ -15,7 +15,7 @@ from distmarker.onset.notation import named_features
 from distmarker.onset.preparation import Preparation
 from distmarker.settings.onset import OnsetSettings
 from distmarker.workflows.onset.columns import find_levels, read_confounders, read_features
-from distmarker.workflows.onset.subjects import find_subjects, named_like_id
+from distmarker.workflows.onset.subjects import find_subjects, is_bookkeeping
 
 log = logging.getLogger("distmarker")
 
@@ -46,7 +46,7 @@ def _feature_names(table: Table, settings: OnsetSettings, taken: set[str], adjus
     """In the table's order, whatever the order of the options."""
     excluded = {table.find(name) for name in settings.exclude}
     if not settings.feature:
-        others = [c for c in table.columns if c not in {*taken, *adjust, *excluded} and not named_like_id(c)]
+        others = [c for c in table.columns if c not in {*taken, *adjust, *excluded} and not is_bookkeeping(c)]
         return [column for column in others if table.is_numeric(column)]
     named = {table.find(name) for name in settings.feature} - excluded
     if clash := named & taken:
