@@ -17,7 +17,11 @@ def depth(parameters: Mapping[str, Any]) -> int:
 
 def weighted_inputs(x: Any, w: Any, p: Any) -> Any:
     """A layer's sums (learners, subjects, units), from x (sources, subjects, inputs)."""
-    sums = (x[:, None] @ w.reshape(len(x), -1, *w.shape[1:])).reshape(len(w), x.shape[1], -1)
+    (sources, subjects, inputs), units = x.shape, w.shape[2]
+    side_by_side = w.reshape(sources, -1, inputs, units).swapaxes(1, 2).reshape(sources, inputs, -1)
+    sums = (
+        (x @ side_by_side).reshape(sources, subjects, -1, units).swapaxes(1, 2).reshape(-1, subjects, units)
+    )
     sums += p
     return sums
 

@@ -80,8 +80,8 @@ class Matched:
 
     @property
     def small(self) -> bool:
-        """Whether scoring is quicker on threads."""
-        return is_small(self.cohort, self.model.grids, len(self.rows) // 4)
+        """Whether scoring is quicker on threads. It is mostly reading, so that holds for larger jobs."""
+        return is_small(self.cohort, self.model.grids, len(self.rows) // 32)
 
     def score(self, runner: Runner) -> Scored:
         """Run the marker."""
