@@ -19,7 +19,7 @@ def blocks(page):
     return re.findall(r"(?ms)^```(sh|python)\n(.*?)^```", page.read_text())
 
 
-@pytest.mark.parametrize("page", filter(blocks, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
 def test_examples_run(page, tmp_path):
     simulate(tmp_path / "study", SimulateSettings(subjects=150, voxels=1000))
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}

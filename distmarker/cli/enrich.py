@@ -10,19 +10,12 @@ from cyclopts import Parameter
 
 from distmarker.cli.common import FLAT, Json, Overwrite, print_json, print_table
 from distmarker.settings.trials import Enrich
-from distmarker.trials.wording import amount, count, describe_ratio, describe_trial, factor
+from distmarker.trials.wording import DIRECTION_SOURCES, amount, count, describe_ratio, describe_trial, factor
 
 if TYPE_CHECKING:
     from distmarker.workflows.enrich import Enrichment
 
 Row = dict[str, Any]
-_SOURCES = {
-    "given": "as given",
-    "default": "the default",
-    "learned": "learned",
-    "impaired end": "the outcome's impaired end",
-    "whole sample": "as the whole sample moves",
-}
 
 
 def _say(text: str, indent: str = "") -> None:
@@ -52,7 +45,7 @@ def _print_outcome(outcome: Row, tables: dict[str, list[Row]], design: str) -> N
     rows = {
         name: [row for row in table if row["outcome"] == outcome["outcome"]] for name, table in tables.items()
     }
-    worse = f"Worse is {outcome['worse']} ({_SOURCES[outcome['worse_from']]})."
+    worse = f"Worse is {outcome['worse']} ({DIRECTION_SOURCES[outcome['worse_from']]})."
     print()
     _say(
         f"{outcome['outcome']}: {outcome['subjects']} subjects analysed, {outcome['left_out']} left out. "
@@ -74,7 +67,7 @@ def _print_outcome(outcome: Row, tables: dict[str, list[Row]], design: str) -> N
         print()
         _say(
             f"{summary['marker']}, keeping {summary['direction']} values "
-            f"({_SOURCES[summary['direction_from']]}). Correlation with change "
+            f"({DIRECTION_SOURCES[summary['direction_from']]}). Correlation with change "
             f"{factor(check['correlation'])}; coefficient of variation {factor(check['cv'])}."
         )
         change = {"slope": "Slope/year", "conversion": "Rate"}.get(design, "Change")

@@ -8,7 +8,7 @@ from distmarker.report.part import LeftOut, Part, Picture, Rows, in_words, sente
 from distmarker.settings.trials import Enrich
 from distmarker.trials.effects import Effects
 from distmarker.trials.sizes import size_tables
-from distmarker.trials.wording import describe_trial
+from distmarker.trials.wording import DIRECTION_SOURCES, describe_trial
 
 
 def _measured(settings: Enrich) -> str:
@@ -75,6 +75,7 @@ def enrichment_part(record: Mapping[str, Any], effects: Effects, curves: bytes, 
         "settings": settings,
         "trial": trial,
         "source": source,
+        "sources": DIRECTION_SOURCES,
         "pairs": pairs,
         "effects": effects,
         "windows": tables["windows"],

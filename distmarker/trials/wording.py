@@ -13,6 +13,15 @@ _DESIGNS = {
     "conversion": "the proportion that converts",
 }
 
+DIRECTION_SOURCES = {
+    "given": "as given",
+    "default": "the default",
+    "learned": "learned",
+    "impaired end": "the outcome's impaired end",
+    "whole sample": "as the whole sample moves",
+}
+"""Where the direction of an outcome or a marker came from."""
+
 
 def count(value: float) -> str:
     """A number of subjects."""
