@@ -15,6 +15,7 @@ from sklearn.svm import SVC
 import distmarker
 from benchmarks.rivals import nifti_mask
 from distmarker.markers import folds, metrics
+from distmarker.workflows.simulate import simulate
 
 GROUPS = {"label": "Group", "control": "nAD", "case": "AD"}
 
@@ -91,6 +92,23 @@ def faults(pet, cohort, folder):
     return pd.Series({name: table["atypical"].mean() for name, table in scores.items()}), moved
 
 
+def planted_regions(folder):
+    """How well each marker's pattern ranks the voxels where the default simulation's disease acts."""
+    simulate(folder / "study")
+    scans = distmarker.IngestSettings(image="t1", mask=folder / "study/mask.nii.gz")
+    cohort = distmarker.ingest(folder / "study/subjects.csv", folder / "simulated", scans)
+
+    def read(path):
+        return nibabel.load(folder / path).get_fdata().flat[cohort.modality("t1").voxels]
+
+    found = {}
+    for method in ("rda", "mkl"):
+        settings = distmarker.TrainSettings(label="diagnosis", control="CN", case="AD", method=method)
+        distmarker.maps(distmarker.train(cohort, folder / method, settings), cohort, folder / f"{method}-maps")
+        found[method] = roc_auc_score(read("study/truth_t1.nii.gz") > 0, -read(f"{method}-maps/t1_pattern.nii.gz"))
+    return found
+
+
 def main():
     warnings.simplefilter("ignore")
     pet = Path(os.environ["DISTMARKER_DATA"], "fdg-pet")
@@ -101,6 +119,7 @@ def main():
         print(
             "Share flagged:\n{}\nLargest move of a score at 400×: {:.1e}".format(*faults(pet, cohort, folder))
         )
+        print("Voxel AUC of the planted regions:", planted_regions(folder))
         runs = {
             "2×5 folds, seed 0": {},
             "2×5 folds, seed 0, --preset paper": {"preset": "paper", "method": ["rda"]},

@@ -25,9 +25,14 @@ def nifti_mask(path):
 def decode(kind, jobs, mask, out, *columns):
     """Fit nilearn's Decoder or FREM at its defaults, and keep it for scoring later."""
     import joblib
-    from nilearn import decoding
+    from nilearn import decoding, masking
 
-    joblib.dump(getattr(decoding, kind)(mask=nifti_mask(mask), n_jobs=int(jobs)).fit(*_scans(*columns)), out)
+    (scans, y), mask = _scans(*columns), nifti_mask(mask)
+    if columns[-1] == "fdg":
+        # On raw counts its solver takes many times as long, so it gets scans divided by their means.
+        x = masking.apply_mask(scans, mask)
+        scans = masking.unmask(x / x.mean(1, keepdims=True), mask)
+    joblib.dump(getattr(decoding, kind)(mask=mask, n_jobs=int(jobs)).fit(scans, y), out)
 
 
 def svc(mask, out, *columns):
