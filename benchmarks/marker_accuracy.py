@@ -104,8 +104,12 @@ def planted_regions(folder):
     found = {}
     for method in ("rda", "mkl"):
         settings = distmarker.TrainSettings(label="diagnosis", control="CN", case="AD", method=method)
-        distmarker.maps(distmarker.train(cohort, folder / method, settings), cohort, folder / f"{method}-maps")
-        found[method] = roc_auc_score(read("study/truth_t1.nii.gz") > 0, -read(f"{method}-maps/t1_pattern.nii.gz"))
+        distmarker.maps(
+            distmarker.train(cohort, folder / method, settings), cohort, folder / f"{method}-maps"
+        )
+        found[method] = roc_auc_score(
+            read("study/truth_t1.nii.gz") > 0, -read(f"{method}-maps/t1_pattern.nii.gz")
+        )
     return found
 
 
