@@ -74,7 +74,7 @@ def fit(x, y, draws, chosen, both_steps):
         if k < len(draws.widths) - 2:
             masks = (cut(draws.mask_starts[chosen, k], draws.mask_length(k)) < keep[..., 0]).to(x)
             batches = [batch.contiguous() for batch in h.tensor_split(count, -2)]
-            for number, start in enumerate(draws.cuts(k, len(y))):
+            for number, start in enumerate(draws.cuts(k, count).tolist()):
                 clean = batches[number % count]
                 mask = masks[..., start : start + clean.shape[-2] * inputs].reshape(clean.shape)
                 layer = pretrain(layer, pretraining, clean, mask)

@@ -32,6 +32,12 @@ class Row:
         return statistics.median(self.seconds)
 
 
+def seconds(function, *arguments, **options):
+    start = time.perf_counter()
+    function(*arguments, **options)
+    return time.perf_counter() - start
+
+
 def process(command, **options):
     """Run a command, and return the peak resident bytes of it and its children together."""
     with tempfile.TemporaryFile() as log:
@@ -49,7 +55,6 @@ def process(command, **options):
                         member.kill()
                 raise MemoryError(f"{command} passed the memory cap")
             ticks += 1
-
             time.sleep(0.005)
         if child.returncode:
             log.seek(0)

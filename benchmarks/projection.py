@@ -4,9 +4,7 @@ Tasks are timed one at a time at 500 subjects, and scaled by how their work grow
 are those that --dry-run would print. Storage is taken to keep up.
 """
 
-import time
 from collections import Counter
-from concurrent.futures import Future
 
 import numpy as np
 import pandas as pd
@@ -14,7 +12,9 @@ from threadpoolctl import threadpool_limits
 
 import distmarker
 from benchmarks import studies
-from distmarker.cluster import Runner, open_runner
+from benchmarks.harness import seconds
+from benchmarks.serial import Measuring
+from distmarker.cluster import open_runner
 from distmarker.cluster.runner import task_memory, worker_memory
 from distmarker.markers.split import Split
 from distmarker.rda import trainer
@@ -28,46 +28,25 @@ MEASURED, SUBJECTS, VOXELS, WORKERS = 500, 50_000, 1_000_000, 100
 GROUPS = {"label": "diagnosis", "control": "CN", "case": "AD"}
 
 
-class Timing(Runner):
-    """Runs tasks one at a time, and adds up their seconds by the first word of their stage."""
-
-    slots, memory = 1, 2**32
-
-    def __init__(self):
-        self.seconds, self.stage = Counter(), ""
-
-    def map(self, function, tasks, *, label="", **_):
-        self.stage = label.partition(" ")[0].replace("Summing", "Solving")
-        return super().map(function, tasks)
-
-    def _submit(self, function, task, *_):
-        future, start = Future(), time.perf_counter()
-        future.set_result(function(task))
-        self.seconds[self.stage] += time.perf_counter() - start
-        return future
-
-
-def seconds(function, *arguments, **options):
-    start = time.perf_counter()
-    function(*arguments, **options)
-    return time.perf_counter() - start
+def timed(job, *arguments):
+    """The seconds of a job's tasks by stage, and those of its client."""
+    runner = Measuring(seconds)
+    whole = seconds(job, *arguments, compute=runner, overwrite=True)
+    stages = Counter({stage: sum(readings) for stage, readings in runner.readings.items()})
+    return stages, whole - stages.total()
 
 
 def main():
     import sklearn.svm  # noqa: F401  Its import is no task's cost.
 
-    folder, runner, growth = studies.study(MEASURED, VOXELS), Timing(), SUBJECTS / MEASURED
+    folder, growth = studies.study(MEASURED, VOXELS), SUBJECTS / MEASURED
     scans = distmarker.IngestSettings(image="t1", mask=folder / "mask.nii.gz")
-    options, costs, client = {"compute": runner, "overwrite": True}, {}, {}
+    stored, costs, client = folder / "training.zarr", {}, {}
     with threadpool_limits(1):
-        whole = seconds(
-            distmarker.ingest, folder / "training.csv", folder / "training.zarr", scans, **options
-        )
-        reading, client["ingest"] = runner.seconds.total(), whole - runner.seconds.total()
-        for method in ("rda", "mkl"):
-            runner.seconds, settings = Counter(), distmarker.TrainSettings(**GROUPS, method=method)
-            whole = seconds(distmarker.train, folder / "training.zarr", folder / method, settings, **options)
-            costs[method], client[method] = runner.seconds, whole - runner.seconds.total()
+        reading, client["ingest"] = timed(distmarker.ingest, folder / "training.csv", stored, scans)
+        for method in ("mkl", "rda", "rda"):  # The first rDA also loads the trainer.
+            settings = distmarker.TrainSettings(**GROUPS, method=method)
+            costs[method], client[method] = timed(distmarker.train, stored, folder / method, settings)
         # At this size a task trains a single block, which is less efficient per learner.
         x, rows = (
             np.random.default_rng(0).standard_normal((1, SUBJECTS, 128), "f4"),
@@ -100,7 +79,7 @@ def main():
     )
     print(totals.assign(memory=totals["memory"].map(worker_memory)).round(2).to_string())
     print(f"Scheduling: {1000 * overhead:.1f} ms per task. Client seconds at {MEASURED} scans: {client}")
-    on_workers, on_client = 3 * growth * reading / WORKERS / 60, 3 * growth * client["ingest"] / 60
+    on_workers, on_client = 3 * growth * reading.total() / WORKERS / 60, 3 * growth * client["ingest"] / 60
     print(f"Ingest: {on_workers:.1f} minutes on workers, {on_client:.1f} on the client.")
 
 

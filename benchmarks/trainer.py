@@ -5,13 +5,14 @@ two learners per block. Every contender gets the same weights, batches and masks
 """
 
 import sys
-import time
 from itertools import pairwise
 
+import numpy as np
 import torch
+from threadpoolctl import threadpool_limits
 
 from benchmarks import autograd_sda as rival
-from benchmarks.harness import main, race
+from benchmarks.harness import main, race, seconds
 from distmarker.rda import trainer
 from distmarker.rda.draws import draw
 from distmarker.settings.rda import RdaSettings
@@ -26,12 +27,6 @@ def flops():
     return 2 * SUBJECTS * 10 * (7 * first + 8 * second + 3 * output)
 
 
-def seconds(function, *arguments):
-    start = time.perf_counter()
-    function(*arguments)
-    return time.perf_counter() - start
-
-
 def workload(learners, device="cpu"):
     torch.manual_seed(0)
     x, y = (
@@ -42,11 +37,11 @@ def workload(learners, device="cpu"):
 
 
 def on_cuda():
-    problem = workload(10_000, "cuda")
+    x, y, draws = workload(10_000, "cuda")
 
     def fit():
         with torch.inference_mode():
-            trainer.fit(*problem)
+            trainer.fit(x, np.arange(SUBJECTS), y.cpu().numpy(), draws)
         torch.cuda.synchronize()
 
     fit()
@@ -61,8 +56,7 @@ def run(quick):
     x, y, draws = workload(count)
 
     def ours():
-        with torch.inference_mode():
-            trainer.fit(x, y, draws)
+        trainer.fit(x.numpy(), np.arange(SUBJECTS), y.numpy(), draws)
 
     def grouped(make):
         steps = rival.steps(make)
@@ -92,14 +86,14 @@ def run(quick):
             lambda loss: torch.compile(rival.with_vmap(loss), dynamic=False)
         )
     ours()
-    rows = race("One learner, on one core", contenders, 1 if quick else 3)
+    with threadpool_limits(1):
+        rows = race("One learner, on one core", contenders, 1 if quick else 3)
     for row in rows:
         row.seconds = [value / (count // 2 if row is rows[1] else count) for value in row.seconds]
     square = torch.randn(256 if quick else 2048, 256 if quick else 2048)
     rate = 2 * len(square) ** 3 / min(seconds(torch.mm, square, square) for _ in range(5))
-    rows[
-        0
-    ].accuracy = f"{flops() / rows[0].median / rate:.0%} of the core's SGEMM rate, {rate / 1e9:.0f} GFLOP/s"
+    share = flops() / rows[0].median / rate
+    rows[0].accuracy = f"{share:.0%} of the core's SGEMM rate, {rate / 1e9:.0f} GFLOP/s"
     return rows
 
 

@@ -56,10 +56,10 @@ class Draws:
         """The steps in an epoch."""
         return -(-subjects // self.batch)
 
-    def cuts(self, layer: int, subjects: int) -> list[int]:
+    def cuts(self, layer: int, batches: int) -> np.ndarray:
         """Where each pretraining step's mask starts in that stretch."""
-        steps = self.pretraining_epochs * self.batches(subjects)
-        return np.random.default_rng([self.seed, 1, layer]).integers(_CUTS, size=steps).tolist()
+        steps = self.pretraining_epochs * batches
+        return np.random.default_rng([self.seed, 1, layer]).integers(_CUTS, size=steps)
 
 
 def draw(settings: RdaSettings, seed: int, learners: range, voxels: int) -> Draws:

@@ -1,49 +1,24 @@
 import tracemalloc
-from collections import Counter, defaultdict
-from concurrent.futures import Future
+from collections import Counter
 
 import pytest
-from torch.profiler import profile
 
 from benchmarks import kills
+from benchmarks.serial import Measuring
 from distmarker import TrainSettings, train
-from distmarker.cluster import Runner
 from distmarker.store import matrix
 from distmarker.workflows.train import plan_training
 
 GROUPS = {"label": "diagnosis", "control": "CN", "case": "AD"}
 
 
-class Measuring(Runner):
-    """Runs tasks one at a time, and records each stage's peak of NumPy and torch memory."""
-
-    slots, memory = 1, 2**30
-
-    def __init__(self):
-        self.peaks, self.tasks, self.label = defaultdict(int), Counter(), ""
-
-    def map(self, function, tasks, *, label="", **_):
-        self.label = "Training on t1" if label.startswith("Training") else label
-        return super().map(function, tasks)
-
-    def _submit(self, function, task, *_):
-        future, tensors = Future(), 0
-        tracemalloc.start()
-        if self.label == "Training on t1" and not self.tasks[self.label]:
-            with profile(profile_memory=True) as profiled:
-                future.set_result(function(task))
-            held = 0
-            for event in sorted(
-                profiled.profiler.kineto_results.events(), key=lambda event: event.start_ns()
-            ):
-                held += event.nbytes() if event.name() == "[memory]" else 0
-                tensors = max(tensors, held)
-        else:
-            future.set_result(function(task))
-        self.peaks[self.label] = max(self.peaks[self.label], tracemalloc.get_traced_memory()[1] + tensors)
-        self.tasks[self.label] += 1
+def peak_bytes(call):
+    tracemalloc.start()
+    try:
+        call()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
         tracemalloc.stop()
-        return future
 
 
 @pytest.mark.parametrize(
@@ -52,17 +27,13 @@ class Measuring(Runner):
     ids=str,
 )
 def test_each_task_stays_within_its_plan(job, tmp_path, settings):
-    import sklearn.svm  # noqa: F401  Imports are the worker's memory, not the task's.
-
-    import distmarker.rda.trainer  # noqa: F401
-
-    with profile():  # So is the profiler's start-up.
-        runner = Measuring()
     settings = TrainSettings(**GROUPS, **settings, pretraining_epochs=1, tuning_epochs=1)
-    train(job / "ingest", tmp_path, settings, compute=runner)
+    train(job / "ingest", tmp_path / "first", settings)  # Libraries are the worker's memory, not the task's.
+    runner = Measuring(peak_bytes)
+    train(job / "ingest", tmp_path / "second", settings, compute=runner)
     for stage in plan_training(job / "ingest", settings).stages:
-        assert 0 < runner.peaks[stage.name] <= stage.memory, stage
-        assert runner.tasks[stage.name] <= stage.tasks
+        peaks = runner.readings[stage.name.split()[0]]
+        assert 0 < max(peaks) <= stage.memory and len(peaks) <= stage.tasks, stage
 
 
 def test_the_cohort_is_read_a_fixed_number_of_times(job, tmp_path, monkeypatch):

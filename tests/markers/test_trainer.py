@@ -1,9 +1,15 @@
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numba
 import numpy as np
 import pytest
 import torch
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from benchmarks import autograd_sda
-from distmarker.rda import network, trainer
+from distmarker.rda import cpu_ops, network, trainer
 from distmarker.rda.draws import draw
 from distmarker.settings.rda import RdaSettings
 
@@ -15,52 +21,89 @@ DEVICES = [
 ]
 
 
-def problem(subjects, dtype=torch.float64):
-    generator = torch.Generator().manual_seed(0)
-    x = torch.randn(3, subjects, 21, generator=generator, dtype=dtype)
-    return x, (x[:, :, 0].sum(0) > 0.5).to(dtype)
+def problem(subjects, voxels=21):
+    x = np.random.default_rng(0).standard_normal((3, subjects, voxels), np.float32)
+    return x, (x[:, :, 0].sum(0) > 0.5).astype(float)
 
 
-@pytest.mark.parametrize("device", DEVICES)
+def fit(x, y, draws):
+    return trainer.fit(x, np.arange(len(y)), y, draws)
+
+
+@pytest.mark.parametrize("ops", ["compiled", *DEVICES])
 @pytest.mark.parametrize(
-    ("subjects", "settings", "dtype", "tolerance"),
+    ("subjects", "voxels", "settings"),
     [
         # One step of each stage: the weights differ from their start by the gradients alone.
-        (20, {"pretraining_epochs": 1, "tuning_epochs": 1}, torch.float64, 1e-13),
-        (20, {"pretraining_epochs": 0, "tuning_epochs": 1}, torch.float64, 1e-13),
-        (70, {}, torch.float64, 1e-11),
-        (70, {}, torch.float32, 1e-4),
-        (50, {"layers": (6, 5, 1), "learners_per_block": 3, "batch": 16}, torch.float64, 1e-11),
-        (50, {"layers": (6,), "learners_per_block": 1}, torch.float64, 1e-11),
+        (20, 21, {"pretraining_epochs": 1, "tuning_epochs": 1}),
+        (20, 21, {"pretraining_epochs": 0, "tuning_epochs": 1}),
+        (70, 21, {}),
+        (65, 131, {}),
+        (9, 1, {"batch": 1, "layers": (1, 1), "learners_per_block": 1, "tuning_epochs": 2}),
+        (50, 21, {"layers": (6, 5, 1), "learners_per_block": 3, "batch": 16}),
+        (50, 21, {"layers": (6,), "learners_per_block": 1}),
     ],
 )
-def test_matches_one_autograd_model_at_a_time(device, subjects, settings, dtype, tolerance):
-    x, y = problem(subjects, dtype)
-    settings = RdaSettings(**settings)
-    draws = draw(settings, 1, range(3 * settings.learners_per_block), 21)
-    ours = trainer.fit(x.to(device), y.to(device), draws)
+def test_matches_one_autograd_model_at_a_time(ops, subjects, voxels, settings):
+    """The GPU's operations also run on a CPU, where float64 checks the loops that both share."""
+    x, y = problem(subjects, voxels)
+    settings, exact = RdaSettings(**settings), torch.tensor(x, dtype=torch.float64)
+    draws = draw(settings, 1, range(3 * settings.learners_per_block), voxels)
+    ours = fit(x if ops == "compiled" else exact.to(ops), y, draws)
+    steps, tolerance = autograd_sda.steps(autograd_sda.with_autograd), 3e-6 if ops == "compiled" else 1e-11
     for learner in range(len(draws.keep)):
-        theirs = autograd_sda.fit(x, y, draws, learner, autograd_sda.steps(autograd_sda.with_autograd))
+        theirs = autograd_sda.fit(exact, torch.tensor(y), draws, learner, steps)
         for value, expected in zip(ours.values(), theirs, strict=True):
-            torch.testing.assert_close(value[learner].cpu(), expected, atol=tolerance, rtol=0)
-    assert all(value.abs().max() > 0 for value in ours.values())
+            np.testing.assert_allclose(value[learner].tolist(), expected, atol=tolerance, rtol=0)
+    assert all(abs(value).max() > 0 for value in ours.values())
 
 
-def test_a_learner_does_not_depend_on_its_group(monkeypatch):
+def test_a_learner_does_not_depend_on_its_group():
     x, y = problem(40)
-    together = trainer.fit(x, y, draw(RdaSettings(), 3, range(6), 21))
-    monkeypatch.setattr(trainer, "_CACHED_WEIGHTS", 1)
-    apart = trainer.fit(x[1:], y, draw(RdaSettings(), 3, range(2, 6), 21))
-    for name, value in apart.items():
-        torch.testing.assert_close(value, together[name][2:], atol=1e-12, rtol=0)
+    together = fit(x, y, draw(RdaSettings(), 3, range(6), 21))
+    for name, value in fit(x[1:], y, draw(RdaSettings(), 3, range(2, 6), 21)).items():
+        np.testing.assert_array_equal(value, together[name][2:])
 
 
-@pytest.mark.parametrize("device", DEVICES)
-def test_numpy_scores_as_torch_does(device):
-    x, y = (tensor.numpy() for tensor in problem(200, torch.float32))
-    parameters, h = trainer.train(x, np.arange(150), y[:150], draw(RdaSettings(), 0, range(6), 21), device)
+@pytest.mark.parametrize("device", ["cpu:0", *DEVICES])  # "cpu:0" takes the GPU's path.
+def test_every_device_trains_and_scores_alike(device):
+    x, y = problem(200)
+    job = x, np.arange(149, -1, -1), y[149::-1], draw(RdaSettings(), 0, range(6), 21)
+    parameters, h = trainer.train(*job, device)
     np.testing.assert_allclose(network.outputs(parameters, x), h, atol=1e-5)
+    np.testing.assert_allclose(trainer.train(*job, "cpu")[1], h, atol=1e-4)
     assert np.corrcoef(h.mean(0)[150:], y[150:])[0, 1] > 0.5
+
+
+def test_the_compiled_tanh_is_as_good_as_float32_and_keeps_nan():
+    x = np.r_[np.linspace(-12, 12, 100_001), np.geomspace(1e-30, 1e30, 999), np.inf, -np.inf, np.nan]
+    h = x.astype(np.float32)[None]
+    expected = np.tanh(h.astype(float))
+    numba.njit(lambda h, p: cpu_ops.activate(h, p))(h, np.zeros_like(h))
+    np.testing.assert_allclose(h, expected, rtol=4e-7)
+
+
+def test_training_on_threads_leaves_the_users_blas_as_it_was():
+    x, y = problem(200)
+    with threadpool_limits(2), ThreadPoolExecutor(3) as pool:
+        before = threadpool_info()
+        list(pool.map(lambda seed: fit(x, y, draw(RdaSettings(), seed, range(6), 21)), range(9)))
+        assert threadpool_info() == before
+
+
+def test_a_cpu_trains_without_torch_and_with_nowhere_to_keep_compiled_code():
+    script = """
+import sys, numpy as np
+from numba.core.caching import CacheImpl
+from distmarker.rda import draws, trainer
+from distmarker.settings.rda import RdaSettings
+
+CacheImpl._locator_classes = []
+x, rows = np.random.default_rng(0).standard_normal((1, 8, 3), "f4"), np.arange(8)
+h = trainer.train(x, rows, rows % 2.0, draws.draw(RdaSettings(), 0, range(2), 3), "cpu")[1]
+print(np.isfinite(h).all(), "torch" in sys.modules)
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["True", "False"]
 
 
 def test_rates_are_sampled_within_their_ranges():

@@ -16,7 +16,7 @@ from distmarker.store.output import RECORD, read_record
 log = logging.getLogger("distmarker")
 
 LEDGER = "stages.json"
-_LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "torch", "nibabel", "zarr", "dask")
+_LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "torch", "numba", "nibabel", "zarr", "dask")
 
 
 def entry_name(stage: str) -> str:
