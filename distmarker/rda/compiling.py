@@ -20,11 +20,12 @@ from threadpoolctl import ThreadpoolController
 AS_IS, TRANSPOSED = np.uint8(ord("N")), np.uint8(ord("T"))
 
 _OPTIONS: dict[str, Any] = {"fastmath": {"contract"}, "error_model": "numpy", "no_cfunc_wrapper": True}
-operation = numba.njit(**_OPTIONS | {"no_cpython_wrapper": True})
+_INNER: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
+operation = numba.njit(**_INNER)
 """Compiles a function that only compiled code may call."""
 
 binding.add_symbol("distmarker_sgemm", get_cython_function_address("scipy.linalg.cython_blas", "sgemm"))
-_sgemm = numba.types.ExternalFunction("distmarker_sgemm", numba.void(*[numba.types.voidptr] * 13))
+_sgemm: Any = numba.types.ExternalFunction("distmarker_sgemm", numba.void(*[numba.types.voidptr] * 13))
 _LIBRARIES, _LOCK, _LIMIT = ThreadpoolController(), threading.Lock(), ExitStack()
 _limited = 0
 
@@ -40,7 +41,7 @@ _at: Any = intrinsic(_address)
 
 
 @operation
-def gemm(out: np.ndarray, a: np.ndarray, a_is: int, b: np.ndarray, b_is: int, kept: int) -> None:
+def gemm(out: np.ndarray, a: np.ndarray, a_is: np.uint8, b: np.ndarray, b_is: np.uint8, kept: int) -> None:
     """out = a b + kept × out, for C-ordered matrices. Numba's own `dot` cannot add to its output."""
     rows, columns = _at(np.int32(out.shape[0])), _at(np.int32(out.shape[1]))
     inner = _at(np.int32(a.shape[1] if a_is == AS_IS else a.shape[0]))
