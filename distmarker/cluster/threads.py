@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from distmarker.cluster.machine import cores, memory
@@ -25,5 +26,7 @@ class ThreadRunner(Runner):
 @contextmanager
 def on_threads() -> Iterator[Runner]:
     """Yield a runner whose tasks use one BLAS thread each, as they do on workers."""
+    # Having freed a block this large, glibc keeps freed tiles rather than have the kernel clear new ones.
+    np.empty(2**25 - 2**13, np.uint8)
     with threadpool_limits(1), ThreadPoolExecutor(cores()) as pool:
         yield ThreadRunner(pool, cores())

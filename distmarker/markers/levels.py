@@ -14,11 +14,19 @@ from distmarker.markers.covariates import least_squares
 
 SIGNIFICANCE = 0.005
 _BOUND = 4.0
+_PIECE = 2**17
+
+
+def absolute_sum(values: np.ndarray) -> float:
+    """The sum of a vector's absolute values, taken in pieces that stay in the cache."""
+    pieces = range(0, len(values), _PIECE)
+    return sum(float(np.abs(values[start : start + _PIECE]).sum()) for start in pieces)
 
 
 def measure(scans: np.ndarray, reference: np.ndarray | tuple[()] = ()) -> np.ndarray:
     """Each scan's mean absolute value, over the columns in `reference` if it has any."""
-    return np.array([np.abs(scan[reference] if len(reference) else scan).mean() for scan in scans], float)
+    chosen = scans[:, reference] if len(reference) else scans
+    return np.array([absolute_sum(scan) / len(scan) for scan in chosen], float)
 
 
 def robust_spread(values: np.ndarray) -> tuple[float, float]:

@@ -1,5 +1,6 @@
 """Support vector machines on mixed kernels: uniform weights, or ℓp-norm MKL (Eq. 12)."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -52,20 +53,33 @@ def _midpoint(decisions: np.ndarray, y: np.ndarray) -> float:
     return float(np.mean(link.balanced(y) * decisions))
 
 
+def _path(kernel: np.ndarray, y: np.ndarray, cs: Sequence[float]) -> Iterator[np.ndarray]:
+    """`solve` for each ascending C. Once no coefficient is at its bound, a larger C changes nothing."""
+    bounded = True
+    for c in cs:
+        if bounded:
+            coefficients = solve(kernel, y, c)
+            bounded = bool((np.abs(coefficients) > 0.999 * c * link.balanced(y)).any())
+        yield coefficients
+
+
 def _held_out(
-    stack: np.ndarray, y: np.ndarray, folds: np.ndarray, c: float, norm: float | None
-) -> np.ndarray:
-    """Each row's decision value from a machine, and kernel weights, fitted without its fold."""
-    decisions = np.empty(len(y))
+    stack: np.ndarray, y: np.ndarray, folds: np.ndarray, cs: Sequence[float], norm: float | None
+) -> dict[float, np.ndarray]:
+    """For each C, each row's decision value from a machine fitted without its fold.
+
+    With a `norm`, the kernels' weights are learned without it too, at the first C.
+    """
+    decisions = {c: np.empty(len(y)) for c in cs}
     for fold in np.unique(folds):
-        rest = np.flatnonzero(folds != fold)
-        kernel = stack[0]
+        rest, kernel = np.flatnonzero(folds != fold), stack[0]
         if norm:
-            kernel = np.tensordot(learn_weights(stack[:, rest[:, None], rest], y[rest], c, norm), stack, 1)
-        coefficients = np.zeros(len(y))
-        coefficients[rest] = solve(kernel[np.ix_(rest, rest)], y[rest], c)
-        values = kernel @ coefficients
-        decisions[folds == fold] = values[folds == fold] - _midpoint(values[rest], y[rest])
+            weights = learn_weights(stack[:, rest[:, None], rest], y[rest], cs[0], norm)
+            kernel = np.tensordot(weights, stack, 1)
+        coefficients = np.zeros((len(cs), len(y)))
+        coefficients[:, rest] = list(_path(kernel[np.ix_(rest, rest)], y[rest], cs))
+        for c, values in zip(cs, coefficients @ kernel, strict=True):
+            decisions[c][folds == fold] = values[folds == fold] - _midpoint(values[rest], y[rest])
     return decisions
 
 
@@ -124,13 +138,13 @@ def fit(
                 stack[len(spreads)] = kernel / spread(kernel)
             spreads.append(spread(kernel))
             uniform += kernel / (spreads[-1] * total)
-    tried = {value: _held_out(uniform, y, folds, value, None) for value in ([c] if c else C_GRID)}
+    tried = _held_out(uniform, y, folds, [c] if c else C_GRID, None)
     c = _choose_c(tried, y)
     weights, kernel, held_out = np.full(total, 1 / total), uniform[0], tried[c]
     if norm:
         # Weights of unit ℓp norm sum to more than 1; dividing C to match keeps the regularisation chosen.
         c /= total ** (1 - 1 / norm) if len(tried) > 1 else 1
-        weights, held_out = learn_weights(stack, y, c, norm), _held_out(stack, y, folds, c, norm)
+        weights, held_out = learn_weights(stack, y, c, norm), _held_out(stack, y, folds, [c], norm)[c]
         kernel = np.tensordot(weights, stack, 1)
     coefficients = solve(kernel, y, c)
     shaped = weights.reshape(-1, count), (weights / spreads).reshape(-1, count)

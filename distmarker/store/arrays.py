@@ -63,8 +63,10 @@ class _Rows:
     def chunks(self) -> tuple[int, int]:
         return self.whole.chunks
 
-    def read(self, rows: np.ndarray, columns: np.ndarray | slice) -> np.ndarray:
-        return self.whole.read(self.rows[rows], columns)
+    def read(
+        self, rows: np.ndarray, columns: np.ndarray | slice, out: np.ndarray | None = None
+    ) -> np.ndarray:
+        return self.whole.read(self.rows[rows], columns, out)
 
 
 def cohort_rows(cohort: Cohort, chosen: Any) -> Cohort:

@@ -29,8 +29,10 @@ class Voxels(Protocol):
     def chunks(self) -> tuple[int, int]:
         """The smallest tile that can be read."""
 
-    def read(self, rows: np.ndarray, columns: np.ndarray | slice) -> np.ndarray:
-        """Return a new float32 array (rows, columns), in the order asked for."""
+    def read(
+        self, rows: np.ndarray, columns: np.ndarray | slice, out: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Fill `out`, or a new float32 array (rows, columns), in the order asked for."""
 
 
 def _checksum(content: np.ndarray) -> bytes:
@@ -120,11 +122,13 @@ class Matrix:
             raise self.folder.damaged(name, "has the wrong size")
         return content.view("<f4").reshape(self.chunks)
 
-    def read(self, rows: np.ndarray, columns: np.ndarray | slice) -> np.ndarray:
-        """Return a new array (rows, columns), in the order asked for, reading each chunk once."""
+    def read(
+        self, rows: np.ndarray, columns: np.ndarray | slice, out: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Fill `out`, or a new array (rows, columns), in the order asked for, reading each chunk once."""
         index = range(self.shape[1])[columns] if isinstance(columns, slice) else columns
         index = np.array(index) if isinstance(index, range) and index.step != 1 else index
-        out = np.empty((len(rows), len(index)), np.float32)
+        out = np.empty((len(rows), len(index)), np.float32) if out is None else out
         across = list(_by_chunk(index, self.chunks[1]))
         tiles = [(down, along) for down in _by_chunk(rows, self.chunks[0]) for along in across]
 

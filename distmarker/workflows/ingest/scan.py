@@ -9,6 +9,7 @@ import numpy as np
 
 from distmarker.inputs.image_files import ImageError
 from distmarker.inputs.images import Image, on_grid, read_image, smooth
+from distmarker.markers.levels import absolute_sum
 from distmarker.store.grid import Grid
 
 THUMBNAIL = 48
@@ -113,12 +114,8 @@ def places(voxels: np.ndarray, shape: tuple[int, ...], steps: tuple[int, ...]) -
 
 def level_and_missing(values: np.ndarray) -> tuple[float, float]:
     """The mean absolute value of the entries that are not 0, and the share that are."""
-    total, count = 0.0, 0
-    for start in range(0, len(values), _PIECE):
-        piece = values[start : start + _PIECE]
-        total += float(np.abs(piece).sum(dtype=np.float64))
-        count += int(np.count_nonzero(piece != 0))
-    return total / max(count, 1), 1 - count / len(values)
+    count = int(np.count_nonzero(values != 0))
+    return absolute_sum(values) / max(count, 1), 1 - count / len(values)
 
 
 def thumbnail(volume: np.ndarray, grid: Grid) -> np.ndarray:

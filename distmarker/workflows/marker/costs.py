@@ -18,9 +18,9 @@ _SLACK = 2**24
 
 
 def reading_bytes(scans: Scans, width: int) -> int:
-    """A pass over tiles holds the last while it reads the next, and indices of their voxels."""
+    """A pass over tiles holds one, and indices of their voxels."""
     rows = min(tile_height(scans.values, width), len(scans.rows))
-    return 8 * rows * width + 48 * width + _SLACK
+    return 4 * rows * width + 48 * width + _SLACK
 
 
 def _batch_bytes(scans: Scans, width: int) -> int:

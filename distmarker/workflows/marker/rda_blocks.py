@@ -1,11 +1,13 @@
 """Learns τ from the training scans, draws the blocks, and regroups their voxels for training."""
 
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from distmarker.cluster import Runner
+from distmarker.cluster.machine import cores
 from distmarker.errors import UserError
 from distmarker.markers import moments
 from distmarker.markers.split import Split
@@ -15,7 +17,7 @@ from distmarker.settings.markers import MarkerSettings
 from distmarker.store.folder import Arrays, Folder
 from distmarker.store.matrix import SLAB, Matrix, Voxels
 from distmarker.workflows.marker.prepare import Prepared
-from distmarker.workflows.marker.scans import Scans, gather, slabs, span_height
+from distmarker.workflows.marker.scans import Gathering, Scans, divide, slabs, span_height
 
 SURVEY_SLAB = 2 * SLAB
 _REGROUPED_BYTES = 2**26
@@ -93,7 +95,8 @@ def draw_blocks(
     else:
         scores = _scores(runner, prepared, split, holdout, settings, scratch)
         taus = [tau.distribution(row, settings.focus) for row in scores]
-    drawn = [_draw(prepared, ensemble, settings, weights, k) for k, weights in enumerate(taus)]
+    with ThreadPoolExecutor(cores()) as pool:
+        drawn = list(pool.map(partial(_draw, prepared, ensemble, settings), taus, range(len(taus))))
     return {"blocks": np.concatenate(drawn).astype(np.int32), "tau": np.mean(taus, 0)}
 
 
@@ -106,11 +109,14 @@ def regrouped_matrix(values: Voxels, voxels: int, ensemble: Ensemble, folder: Fo
 
 
 def _regroup(columns: np.ndarray, target: Matrix, scans: Scans) -> None:
-    height = target.chunks[0]
+    height, gather = target.chunks[0], Gathering(columns)
     rows = np.zeros((height, len(columns)), np.float32)
-    for span, tile in scans.tiles():
-        for row, scan in zip(scans.rows[span] % height, tile, strict=True):
-            gather(scan[None], columns, rows[row : row + 1])
+    for span, tile in replace(scans, divisors=None).tiles():
+        for place, scan in enumerate(tile, span.start):
+            row = rows[scans.rows[place] % height][None]
+            gather(scan[None], row)
+            if scans.divisors is not None:
+                divide(row, scans.divisors[place : place + 1])
     target.write(int(scans.rows[0]) // height * height, 0, rows)
 
 

@@ -95,20 +95,23 @@ class Scans:
         edges = [0, *(np.flatnonzero(np.diff(self.rows // height)) + 1).tolist(), len(self.rows)]
         return [slice(start, stop) for start, stop in pairwise(edges) if stop > start]
 
-    def read(self) -> np.ndarray:
-        """A new float32 array (scans, voxels)."""
+    def read(self, out: np.ndarray | None = None) -> np.ndarray:
+        """The values (scans, voxels), in `out` or a new float32 array."""
         if isinstance(self.columns, range):
-            tile = self.values.read(self.rows, slice(self.columns.start, self.columns.stop))
+            tile = self.values.read(self.rows, slice(self.columns.start, self.columns.stop), out)
         else:
             background = self.columns < 0
-            tile = self.values.read(self.rows, np.where(background, max(self.columns.max(), 0), self.columns))
+            stored = np.where(background, max(self.columns.max(), 0), self.columns)
+            tile = self.values.read(self.rows, stored, out)
             tile[:, background] = 0
         return tile if self.divisors is None else divide(tile, self.divisors)
 
     def tiles(self) -> Iterator[tuple[slice, np.ndarray]]:
-        """Read the scans along the store's chunks: each tile's places, and its values."""
-        for span in self.spans(tile_height(self.values, self.width)):
-            yield span, self.take(span).read()
+        """Read the scans along the store's chunks: each tile's places, and its values until the next."""
+        height = tile_height(self.values, self.width)
+        room = np.empty((min(height, len(self.rows)), self.width), np.float32)
+        for span in self.spans(height):
+            yield span, self.take(span).read(room[: span.stop - span.start])
 
     def batches(self) -> Iterator[tuple[slice, np.ndarray]]:
         """Like `tiles`, but of fixed size, so that sums over scans round alike however they are stored."""
@@ -122,10 +125,15 @@ def divide(tile: np.ndarray, levels: np.ndarray) -> np.ndarray:
     return tile
 
 
-def gather(tile: np.ndarray, columns: np.ndarray, out: np.ndarray) -> None:
-    """Copy these columns of a tile to `out`, with zeros for -1."""
-    tile.take(columns, 1, out, "wrap")
-    out[:, columns < 0] = 0
+class Gathering:
+    """Picks columns out of tiles, with zeros for -1."""
+
+    def __init__(self, columns: np.ndarray) -> None:
+        self._columns, self._padding = np.maximum(columns, 0, dtype=np.intp), np.flatnonzero(columns < 0)
+
+    def __call__(self, tile: np.ndarray, out: np.ndarray) -> None:
+        tile.take(self._columns, 1, out, "clip")  # "raise" would buffer `out`.
+        out[:, self._padding] = 0
 
 
 def open_cohort(cohort: Location | Cohort) -> Cohort:

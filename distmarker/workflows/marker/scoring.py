@@ -18,7 +18,7 @@ from distmarker.workflows.marker.costs import reading_bytes
 from distmarker.workflows.marker.gram import stretches
 from distmarker.workflows.marker.mkl_training import support_matrices
 from distmarker.workflows.marker.prepare import SPAN_ROWS, measure_tile, stacked
-from distmarker.workflows.marker.scans import Scans, divide, gather, slabs, span_height
+from distmarker.workflows.marker.scans import Gathering, Scans, divide, slabs, span_height
 
 _MKL_ROWS = 512
 _FEW_VOXELS = 256
@@ -64,9 +64,10 @@ def _read_span(modality: _Modality, task: tuple[Scans, np.ndarray]) -> Arrays:
     mask = modality.folder.load("mask", "reference", "sampled")
     columns = modality.folder.load("blocks")["blocks"].ravel() if modality.ensemble else np.empty(0, int)
     parts, values = [], np.empty((len(scans.rows), len(columns)), np.float32)
+    gather = Gathering(columns)
     for span, tile in scans.tiles():
         parts.append(measure_tile(tile, mask["reference"], mask["sampled"]))
-        gather(tile, columns, values[span])
+        gather(tile, values[span])
     measured = stacked(parts)
     levels, raw = measured["levels"], np.zeros(len(values))
     typical = modality.folder.load("typical")
