@@ -7,6 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import CancelledError
 from functools import partial
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from distributed import Client, Future, KilledWorker, default_client
 from distributed.comm import CommClosedError
@@ -51,6 +52,8 @@ class DaskRunner(Runner):
     def __init__(self, client: Client, device: str) -> None:
         self._client = client
         self._idle_since: float | None = None
+        self._tied: WeakKeyDictionary[Future, set] = WeakKeyDictionary()
+        """The workers to which each large task is restricted."""
         while not self._workers():
             self._check_alive(gpu=False)
             time.sleep(0.2)
@@ -108,6 +111,10 @@ class DaskRunner(Runner):
 
     def _check_alive(self, gpu: bool) -> None:
         workers = self._workers(gpu and self.device != "cpu")
+        for future, names in list(self._tied.items()):
+            if not future.done() and names.isdisjoint(self._room()):
+                names.clear()
+                future.cancel()  # It would wait for ever, so `map` submits it again.
         if workers:
             self._idle_since = None
             self.slots = sum(worker["nthreads"] for worker in self._workers()) or 1
@@ -124,10 +131,12 @@ class DaskRunner(Runner):
         # Inside a partial, Dask does not search the task's lists and tuples for futures.
         call = partial(_run_same_release, distmarker.__version__, function, task)
         key = f"distmarker-{'gpu' if resources else 'cpu'}-{uuid.uuid4().hex}"
-        # Loosely, so that a task does not wait for ever on a worker that has gone.
         largest = [name for name, room in self._room().items() if room >= self.most_memory] if large else []
-        where = {"workers": largest, "allow_other_workers": True} if largest else {}
-        return self._client.submit(call, key=key, resources=resources, **where)
+        # Strictly, or an idle small worker would steal the task.
+        future = self._client.submit(call, key=key, resources=resources, workers=largest or None)
+        if largest:
+            self._tied[future] = set(largest)
+        return future
 
     def _result(self, future: Future) -> Any:
         try:
@@ -135,4 +144,6 @@ class DaskRunner(Runner):
         except KilledWorker:
             raise WorkerDiedError from None
         except (CancelledError, CommClosedError):
+            if self._tied.get(future) == set():
+                raise WorkerDiedError from None
             raise UserError(_LOST) from None

@@ -148,4 +148,13 @@ def test_a_final_solve_needs_only_one_large_worker():
             Plan((Stage("Solve", 1, runner.most_memory, final=True),)).check(runner)
             with pytest.raises(UserError, match="Give each worker"):
                 Plan((Stage("Read", 1, runner.most_memory),)).check(runner)
-            assert set(runner.map(lambda _: get_worker().name, range(12), large=True)) == {"large"}
+
+            def name(pause):  # Long enough for idle workers to steal it.
+                return time.sleep(pause) or get_worker().name
+
+            assert set(runner.map(name, [0.3] * 6, large=True)) == {"large"}
+            # When the large worker leaves for good, its tasks go to the others rather than wait for ever.
+            names = runner.map(name, [0, 1, 1], large=True)
+            assert next(names) == "large"
+            client.sync(cluster.workers["large"].close)
+            assert list(names)[-1] != "large"
