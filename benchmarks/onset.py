@@ -202,7 +202,7 @@ def run(quick):
         for name, count in () if quick else (("2 workers", 2), ("1 worker", 1)):
             runner = stack.enter_context(open_runner(Compute(workers=count, device="cpu")))
             list(runner.map(warm, range(4 * count)))
-            mappers[name] = runner.map
+            mappers[name] = runner.map_brief
         work = f"A search over ARD kernels, {rows} × {features}"
         ours = {
             f"distmarker, {name}": lambda m=m: search(train, test, paper, m) for name, m in mappers.items()

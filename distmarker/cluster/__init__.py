@@ -3,42 +3,57 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from distmarker.cluster.machine import cores, memory
 from distmarker.cluster.runner import Runner, task_memory
 from distmarker.settings.compute import Compute
 
-__all__ = ["Runner", "open_runner", "planned_memory"]
+__all__ = ["Runner", "open_runner", "planned_memory", "stays_here"]
+
+
+def _active_client(compute: Compute) -> Any:
+    if compute.workers or compute.memory or compute.scheduler or "distributed" not in sys.modules:
+        return None
+    from distmarker.cluster.dask_runner import active_client
+
+    return active_client()
+
+
+def stays_here(compute: Compute | Runner | None, *, small: bool) -> bool:
+    """Whether `open_runner` would use this process's threads, which share its memory."""
+    if isinstance(compute, Runner):
+        return False
+    compute = compute or Compute()
+    asked = compute.workers or compute.memory or compute.scheduler or compute.device == "cuda"
+    return small and not asked and not _active_client(compute)
 
 
 @contextmanager
-def open_runner(compute: Compute | Runner | None = None, *, small: bool = False) -> Iterator[Runner]:
+def open_runner(
+    compute: Compute | Runner | None = None, *, small: bool = False, threads: int | None = None
+) -> Iterator[Runner]:
     """Yield the runner for a job.
 
     In order: the runner given, the named scheduler, the active Dask client, this process's threads
     for a `small` job, or a new local cluster. Asking for workers or memory always starts a cluster.
+    There is a thread per core, but at most `threads`, for tasks that often hold the GIL.
     """
     if isinstance(compute, Runner):
         yield compute
         return
-    compute = compute or Compute()
-    sized = bool(compute.workers or compute.memory)
-    active = None
-    if not sized and not compute.scheduler and "distributed" in sys.modules:
-        from distmarker.cluster.dask_runner import active_client
-
-        active = active_client()
-    if small and not (sized or active or compute.scheduler or compute.device == "cuda"):
+    if stays_here(compute, small=small):
         from distmarker.cluster.threads import on_threads
 
-        with on_threads() as runner:
+        with on_threads(cores() if threads is None else max(1, min(cores(), threads))) as runner:
             yield runner
         return
 
     from distmarker.cluster.connect import connect, local_cluster
     from distmarker.cluster.dask_runner import DaskRunner
 
-    if active:
+    compute = compute or Compute()
+    if active := _active_client(compute):
         yield DaskRunner(active, compute.device)
     else:
         with (connect if compute.scheduler else local_cluster)(compute) as client:

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
+from itertools import chain
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
@@ -40,6 +41,10 @@ def worker_memory(task: int) -> str:
 def _run_and_save(function: Callable[[Task], Mapping[str, Any] | None], folder: Folder, named: tuple) -> None:
     name, task = named
     folder.save(name, function(task) or {})
+
+
+def _run_each(function: Callable[[Task], Result], tasks: list[Task]) -> list[Result]:
+    return [function(task) for task in tasks]
 
 
 class Runner(ABC):
@@ -132,6 +137,20 @@ class Runner(ABC):
         finally:
             for future, _ in running.values():
                 future.cancel()
+
+    def map_brief(
+        self, function: Callable[[Task], Result], tasks: Iterable[Task], *, label: str = ""
+    ) -> Iterator[Result]:
+        """`map` for tasks that take little longer than Dask takes to schedule one.
+
+        They go in runs, which get shorter so that the workers finish together.
+        """
+        waiting, runs = list(tasks), []
+        while waiting:
+            size = -(-len(waiting) // (2 * self.slots + 1))
+            runs.append(waiting[:size])
+            del waiting[:size]
+        return chain.from_iterable(self.map(partial(_run_each, function), runs, label=label))
 
     def save(
         self,

@@ -7,12 +7,12 @@ from contextlib import contextmanager
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from distmarker.cluster.machine import cores, memory
+from distmarker.cluster.machine import memory
 from distmarker.cluster.runner import Runner, task_memory
 
 
 class ThreadRunner(Runner):
-    """One thread per core."""
+    """Tasks share this process's memory, and are not pickled."""
 
     def __init__(self, pool: ThreadPoolExecutor, slots: int) -> None:
         self._pool = pool
@@ -24,9 +24,9 @@ class ThreadRunner(Runner):
 
 
 @contextmanager
-def on_threads() -> Iterator[Runner]:
+def on_threads(count: int) -> Iterator[Runner]:
     """Yield a runner whose tasks use one BLAS thread each, as they do on workers."""
     # Having freed a block this large, glibc keeps freed tiles rather than have the kernel clear new ones.
     np.empty(2**25 - 2**13, np.uint8)
-    with threadpool_limits(1), ThreadPoolExecutor(cores()) as pool:
-        yield ThreadRunner(pool, cores())
+    with threadpool_limits(1), ThreadPoolExecutor(count) as pool:
+        yield ThreadRunner(pool, count)

@@ -13,7 +13,7 @@ from sklearn.utils import Tags, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from distmarker.cluster import open_runner
+from distmarker.cluster import open_runner, stays_here
 from distmarker.errors import UserError, listing
 from distmarker.estimators.held_model import HeldModel
 from distmarker.markers.link import logistic
@@ -23,6 +23,7 @@ from distmarker.store.arrays import array_cohort
 from distmarker.store.cohort import Cohort
 from distmarker.store.folder import Folder, Location, fingerprint
 from distmarker.store.model import Model
+from distmarker.workflows.marker.scans import suits_threads
 from distmarker.workflows.score import Matched
 from distmarker.workflows.train import train
 
@@ -48,7 +49,7 @@ class _Marker(ClassifierMixin, BaseEstimator):
 
     @contextmanager
     def _cohort(self, X: Any, *, reset: bool) -> Iterator[Cohort]:
-        """X as a cohort. An array is written to a temporary folder, so that tasks are not sent voxels."""
+        """X as a cohort. For workers, an array is written to a temporary folder, not sent with tasks."""
         if isinstance(X, Cohort):
             if reset:
                 self.n_features_in_ = X.shape[1]
@@ -59,7 +60,8 @@ class _Marker(ClassifierMixin, BaseEstimator):
         checks = {"skip_check_array": True} if lazy else {"dtype": [np.float32, np.float64]}
         X = validate_data(self, X, reset=reset, **checks)
         with tempfile.TemporaryDirectory(prefix="distmarker-") as directory:
-            yield array_cohort(X, Folder(directory))
+            shared = stays_here(self.compute, small=suits_threads(X.size))
+            yield array_cohort(X, Folder(directory), shared=shared)
 
     def _labels(self, y: np.ndarray) -> np.ndarray:
         """Set the two classes, and return each row's role."""

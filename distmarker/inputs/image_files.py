@@ -66,9 +66,12 @@ class _Rationed(io.RawIOBase):
 
 
 def _stream(url: str, stack: ExitStack) -> _Rationed:
-    fs, path = file_system(url)
-    # A small block keeps a look at a remote header from fetching the whole file.
-    stream = stack.enter_context(fs.open(path, "rb", block_size=2**20) if "://" in url else open(url, "rb"))  # noqa: SIM115
+    if "://" in url:
+        fs, path = file_system(url)
+        # A small block keeps a look at a remote header from fetching the whole file.
+        stream = stack.enter_context(fs.open(path, "rb", block_size=2**20))
+    else:
+        stream = stack.enter_context(open(url, "rb"))  # noqa: SIM115
     if url.lower().endswith((".gz", ".mgz")):
         stream = stack.enter_context(igzip.IGzipFile(fileobj=stream, mode="rb"))
     return _Rationed(stream)

@@ -1,6 +1,7 @@
 """The one image reader, which turns every scan to RAS order, and the one image writer."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import nibabel
@@ -31,11 +32,16 @@ class Header:
     """False if the file does not say which side is left, or says both."""
 
 
+@lru_cache(maxsize=16)  # Registered scans share a grid, and on small ones this is a sixth of the work.
+def _turned(shape: tuple[int, ...], affine_values: tuple[float, ...]) -> tuple[np.ndarray, Grid]:
+    affine = np.reshape(affine_values, (4, 4))
+    turn = orientations.io_orientation(affine)
+    x, y, z = np.array(shape)[np.argsort(turn[:, 0])].tolist()
+    return turn, Grid((x, y, z), affine @ orientations.inv_ornt_aff(turn, shape))
+
+
 def _to_ras(image: Any) -> tuple[np.ndarray, Grid]:
-    turn = orientations.io_orientation(image.affine)
-    shape = np.array(image.shape[:3])
-    x, y, z = shape[np.argsort(turn[:, 0])].tolist()
-    return turn, Grid((x, y, z), image.affine @ orientations.inv_ornt_aff(turn, shape))
+    return _turned(tuple(map(int, image.shape[:3])), tuple(image.affine.ravel().tolist()))
 
 
 def _oriented(image: Any) -> bool:

@@ -7,7 +7,6 @@ import torch
 
 from distmarker.onset.covariance import Buffers, Covariance
 from distmarker.onset.expression import Expression
-from distmarker.onset.kernel import ExpressionKernel
 from distmarker.onset.likelihood import CONSTANT, Factor, noise_variance
 from distmarker.onset.sample import Sample
 
@@ -45,16 +44,14 @@ class Posterior:
             mean[rows] = torch.mv(tile, self._coefficients).numpy()
         return mean
 
-    @torch.no_grad()
     def variance(self, x: np.ndarray) -> np.ndarray:
         """The variance of a new observation at each row, noise included."""
-        variance, kernel = np.empty(len(x)), ExpressionKernel(self.expression)
-        training = torch.tensor(self.sample.x)
+        variance = np.empty(len(x))
         for start in range(0, len(x), 256):
-            part = torch.tensor(x[start : start + 256])
-            cross = kernel.forward(part, training) + CONSTANT
+            part = x[start : start + 256]
+            cross = Covariance(self.expression, part, self.sample.x, CONSTANT).matrix
             explained = torch.linalg.solve_triangular(self._lower, cross.T, upper=False).square_().sum(0)
-            own = kernel.forward(part, part, diag=True) + CONSTANT
+            own = Covariance(self.expression, part, part, CONSTANT).matrix.diagonal()
             variance[start : start + 256] = (own - explained).clamp_(min=0).numpy()
         return variance + noise_variance(self.expression)
 

@@ -2,7 +2,6 @@
 
 import numpy as np
 from scipy.special import chdtri, ndtri
-from sklearn.linear_model import enet_path
 
 from distmarker.onset.periods import MOST_CYCLES, strongest_frequency
 from distmarker.onset.sample import Sample, deal
@@ -33,6 +32,8 @@ def _interacting(x: np.ndarray, errors: np.ndarray) -> np.ndarray:
 
 def _net_errors(train: Sample, test: Sample, penalties: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The coefficients (features, penalties), and the errors on the test rows (rows, penalties)."""
+    from sklearn.linear_model import enet_path  # Predicting, and fitting a candidate, need not load it.
+
     centre, level = train.x.mean(0), train.y.mean()
     x = np.asfortranarray(train.x - centre)
     # Mostly ridge, because regional volumes are correlated and a lasso keeps one of each cluster.

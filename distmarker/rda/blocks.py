@@ -9,10 +9,11 @@ _REWEIGH = 0.5
 
 def _weighted_order(tau: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
     """The first `count` draws without replacement: the order in which exponential clocks ring."""
-    times = rng.standard_exponential(len(tau), np.float32) / np.maximum(tau, np.float32(1e-30))
+    times = rng.standard_exponential(len(tau), np.float32)
+    times /= np.maximum(tau, np.float32(1e-30))
     times[tau == 0] = np.inf
-    first = np.argpartition(times, count - 1)[:count]
-    return first[np.argsort(times[first], kind="stable")]
+    first = np.flatnonzero(times <= np.partition(times, count - 1)[count - 1])
+    return first[np.argsort(times[first], kind="stable")[:count]]
 
 
 def disjoint(tau: np.ndarray, count: int, size: int, rng: np.random.Generator) -> np.ndarray:

@@ -16,6 +16,14 @@ PLAIN = "x"
 """The modality name of a plain array."""
 
 
+def _finite(values: np.ndarray) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        values = np.asarray(values, np.float32)
+    if not np.isfinite(values).all():
+        raise UserError("X contains NaN or infinity. Set background voxels to 0.")
+    return values
+
+
 @dataclass(frozen=True)
 class _Writer:
     """The target of `dask.array.store`."""
@@ -23,27 +31,53 @@ class _Writer:
     matrix: Matrix
 
     def __setitem__(self, place: tuple[slice, slice], values: np.ndarray) -> None:
-        values = np.asarray(values, np.float32)
-        if not np.isfinite(values).all():
-            raise UserError("X contains NaN or infinity. Set background voxels to 0.")
-        self.matrix.write(place[0].start or 0, place[1].start or 0, values)
+        self.matrix.write(place[0].start or 0, place[1].start or 0, _finite(values))
 
 
-def array_cohort(x: Any, folder: Folder) -> Cohort:
-    """Write a NumPy or Dask array (scans, voxels) to `folder`, for workers to read as they do a cohort."""
-    count, width = x.shape
-    height = max(1, min(count, 16 * max(1, SLAB // width)))
-    writer = _Writer(Matrix(folder, (count, width), (height, min(SLAB, width))))
+@dataclass(frozen=True)
+class _InMemory:
+    x: np.ndarray
+    chunks: tuple[int, int]
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.x.shape[0], self.x.shape[1]
+
+    def read(
+        self, rows: np.ndarray, columns: np.ndarray | slice, out: np.ndarray | None = None
+    ) -> np.ndarray:
+        out = np.empty((len(rows), len(self.x[0, columns])), np.float32) if out is None else out
+        for row, scan in zip(rows, out, strict=True):
+            scan[:] = self.x[row, columns]
+        return out
+
+
+def _written(x: Any, matrix: Matrix) -> Matrix:
+    writer, height = _Writer(matrix), matrix.chunks[0]
     if hasattr(x, "dask"):
-        whole = [
-            size * -(-have // size) for size, have in zip(writer.matrix.chunks, x.chunksize, strict=True)
-        ]
+        whole = [size * -(-have // size) for size, have in zip(matrix.chunks, x.chunksize, strict=True)]
         x.rechunk(tuple(whole)).store(writer, lock=False)
     else:
-        for start in range(0, count, height):
+        for start in range(0, len(x), height):
             writer[start:, :] = x[start : start + height]
+    return matrix
+
+
+def array_cohort(x: Any, folder: Folder, *, shared: bool = False) -> Cohort:
+    """A NumPy or Dask array (scans, voxels) as a cohort, written to `folder` for workers to read.
+
+    If its memory is `shared` with the tasks, a NumPy array in C order is read where it lies.
+    """
+    count, width = x.shape
+    chunks = max(1, min(count, 16 * max(1, SLAB // width))), min(SLAB, width)
+    values: Voxels
+    if shared and isinstance(x, np.ndarray) and x.flags.c_contiguous:
+        _finite(np.array([x.min(), x.max()]))
+        values = _InMemory(x, chunks)
+    else:
+        values = _written(x, Matrix(folder, (count, width), chunks))
     blank = np.full(count, "", object)
-    modality = Modality(None, np.arange(width), np.ones(count, bool), True, blank, writer.matrix)
+    modality = Modality(None, np.arange(width), np.ones(count, bool), True, blank, values)
     subjects = np.arange(count).astype(str).astype(object)
     return Cohort(
         folder, uuid.uuid4().hex, subjects, blank, pd.DataFrame(index=range(count)), {PLAIN: modality}, {}

@@ -20,6 +20,7 @@ from distmarker.workflows.study.text import simulated_study
 
 _SUBJECTS_PER_TASK = 10
 _BYTES_PER_VOXEL = 150
+_VOXELS_PER_THREAD = 2**14
 
 
 def _modalities(settings: SimulateSettings) -> list[str]:
@@ -91,7 +92,7 @@ def simulate(
     # Threads serve at any size: drawing and compressing both release the interpreter's lock.
     with (
         open_output(out, "simulation", fingerprint("simulate", settings), overwrite=overwrite) as output,
-        open_runner(compute, small=True) as runner,
+        open_runner(compute, small=True, threads=1 + settings.voxels // _VOXELS_PER_THREAD) as runner,
     ):
         runner.require("Simulating", _BYTES_PER_VOXEL * settings.voxels)
         runner.expect(output.work.url)

@@ -88,7 +88,7 @@ def test_stages_share_one_cluster_and_a_finished_study_starts_none(study, monkey
     @contextlib.contextmanager
     def cluster(compute):
         started.append(compute.workers)
-        with on_threads() as runner:
+        with on_threads(2) as runner:
             yield runner
 
     monkeypatch.setattr("distmarker.cluster.connect.local_cluster", cluster)

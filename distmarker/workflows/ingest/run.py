@@ -27,6 +27,8 @@ _QUICK = 2**27
 """Voxels that take about a second to read."""
 _ON_THREADS = 2**35
 """Inflating and copying release the GIL, so threads do as well as processes on all but the largest jobs."""
+_PER_THREAD = 2**15
+"""A scan's voxels for each further thread. Reading a smaller scan is mostly parsing, which holds the GIL."""
 
 
 def _size(job: Job) -> int:
@@ -146,7 +148,8 @@ def _run(job: Job, output: Output, settings: IngestSettings, compute: Compute | 
     if job.problems and not settings.exclude_unreadable and _size(job) > _QUICK:
         faults = refusal(job.rows, job.problems)
         log.warning("%s\nReading the rest, to list every fault. Ctrl-C keeps the work done.", faults)
-    with open_runner(compute, small=_size(job) < _ON_THREADS) as runner:
+    threads = 1 + max((math.prod(part.recipe.grid.shape) for part in job.parts), default=0) // _PER_THREAD
+    with open_runner(compute, small=_size(job) < _ON_THREADS, threads=threads) as runner:
         written = _read(runner, job, output, settings.exclude_unreadable)
     cohort = _assemble(job, {name: modality for name, (modality, _) in written.items()})
     previews = {name: arrays for name, (_, arrays) in written.items()}

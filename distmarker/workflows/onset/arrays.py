@@ -13,7 +13,7 @@ from distmarker.settings.onset import KernelSearchSettings
 from distmarker.store.folder import Location, fingerprint
 from distmarker.store.onset import KIND, write_model
 from distmarker.store.output import open_output
-from distmarker.workflows.onset.tasks import plan
+from distmarker.workflows.onset.tasks import plan, useful_threads
 
 FEWEST_ROWS = 5
 
@@ -23,9 +23,9 @@ def learn_onset(
 ) -> Learned:
     """The model that `fit_onset` would save. Without workers or an active client, it runs on threads."""
     data.check("y", FEWEST_ROWS)
-    with open_runner(compute, small=True) as runner:
+    with open_runner(compute, small=True, threads=useful_threads(data)) as runner:
         plan(data, settings, 1).check(runner)
-        return drive(learn(data, settings), partial(runner.map, label="Fitting kernels"))
+        return drive(learn(data, settings), partial(runner.map_brief, label="Fitting kernels"))
 
 
 def save_onset(

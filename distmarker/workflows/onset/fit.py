@@ -10,7 +10,6 @@ from distmarker.onset.learn import held_out_folds, learn_and_assess
 from distmarker.onset.tasks import drive
 from distmarker.report.figures import png_bytes
 from distmarker.report.onset import onset_part
-from distmarker.report.onset_figures import onset_figures
 from distmarker.report.page import PAGE, page
 from distmarker.settings.compute import Compute
 from distmarker.settings.onset import OnsetSettings
@@ -18,7 +17,7 @@ from distmarker.store.folder import Location, fingerprint
 from distmarker.store.onset import KIND, StoredOnset, write_model
 from distmarker.store.output import open_output
 from distmarker.workflows.onset.results import held_out_tables, model_tables
-from distmarker.workflows.onset.tasks import is_small, plan, saving_mapper
+from distmarker.workflows.onset.tasks import is_small, plan, saving_mapper, useful_threads
 from distmarker.workflows.onset.training_table import Training, read_training
 
 log = logging.getLogger("distmarker")
@@ -47,7 +46,7 @@ def fit_onset(
     training = read_training(table, settings)
     data, fold_of = training.data, held_out_folds(training.data, settings, settings.folds)
     with open_output(out, KIND, fingerprint(table.fingerprint, settings), overwrite=overwrite) as output:
-        with open_runner(compute, small=is_small(data)) as runner:
+        with open_runner(compute, small=is_small(data), threads=useful_threads(data)) as runner:
             _plan(training, settings).check(runner)
             runner.expect(output.work.url)
             job = learn_and_assess(data, settings, fold_of)
@@ -56,6 +55,8 @@ def fit_onset(
         write_model(output.stage, learned.model, training.ids)
         for name, frame in tables.items():
             output.stage.write(f"{name}.csv", csv_bytes(frame))
+        from distmarker.report.onset_figures import onset_figures  # `onset predict` draws nothing.
+
         for name, figure in onset_figures(tables, training.facts["target"]).items():
             output.stage.write(f"{name}.png", png_bytes(figure))
         comparison = tables["comparison"].to_dict("records")

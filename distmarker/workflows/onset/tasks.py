@@ -1,7 +1,7 @@
 """Runs the search's tasks on a runner, and plans their memory."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import count
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from distmarker.cluster import Runner
+from distmarker.cluster.machine import cores
 from distmarker.cluster.plan import Plan, Stage
 from distmarker.onset.data import Data
 from distmarker.onset.fit import BLOCK_ROWS
@@ -20,11 +21,17 @@ _MATRICES = 40
 """The rows × rows matrices of a fit with a dozen base kernels, which few searches reach."""
 _TASKS_PER_SEARCH = 120
 _SMALL_ROWS = 600
+_ROWS_PER_THREAD = 120
 
 
 def is_small(data: Data) -> bool:
-    """Whether starting workers would cost more than they save."""
-    return len(data) <= _SMALL_ROWS
+    """Whether starting workers would cost more than they save. With more cores, they save more."""
+    return len(data) ** 2 * max(2, cores()) <= 2 * _SMALL_ROWS**2
+
+
+def useful_threads(data: Data) -> int:
+    """How many threads can share the GIL. On few rows, a fit is mostly Python, and a second one slows it."""
+    return len(data) // _ROWS_PER_THREAD
 
 
 def plan(data: Data, settings: KernelSearchSettings, searches: int) -> Plan:
@@ -45,19 +52,21 @@ def plan(data: Data, settings: KernelSearchSettings, searches: int) -> Plan:
     )
 
 
-def _as_arrays(function: Callable[[Task], Any], task: Task) -> dict[str, np.ndarray]:
-    return {"json": np.frombuffer(json.dumps(function(task)).encode(), np.uint8)}
+def _once(scratch: Folder, function: Callable[[Task], Any], task: Task) -> Any:
+    name = fingerprint(task.name)
+    if scratch.exists(f"{name}.npz"):
+        return json.loads(scratch.load(name)["json"].tobytes())
+    text = json.dumps(function(task))
+    scratch.save(name, {"json": np.frombuffer(text.encode(), np.uint8)})
+    return json.loads(text)
 
 
 def saving_mapper(runner: Runner, scratch: Folder) -> Mapper:
     """A `map` whose workers save each result, so that a rerun repeats none."""
     rounds = count(1)
 
-    def mapper(function: Callable[[Task], Any], tasks: list[Task]) -> list[Any]:
-        named = {fingerprint(task.name): task for task in tasks}
-        runner.save(
-            partial(_as_arrays, function), named, scratch, label=f"Kernel search, round {next(rounds)}"
-        )
-        return [json.loads(scratch.load(name)["json"].tobytes()) for name in named]
+    def mapper(function: Callable[[Task], Any], tasks: list[Task]) -> Iterator[Any]:
+        label = f"Kernel search, round {next(rounds)}"
+        return runner.map_brief(partial(_once, scratch, function), tasks, label=label)
 
     return mapper

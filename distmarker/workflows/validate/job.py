@@ -145,7 +145,7 @@ def validate(
     cohort = comparison.cohort
     run = fingerprint(cohort.fingerprint, settings, [asdict(images) for images in comparison.images.values()])
     passes = inputs.fits if "rda" in comparison.methods else 1
-    small = is_small(cohort, subjects.modalities, len(cohort) * -(-passes // 4)) and len(cohort) <= 1000
+    small = is_small(cohort, subjects.modalities, len(cohort) * -(-passes // 4))
     with open_output(out, "validation", run, overwrite=overwrite) as output:
         with open_runner(compute, small=small) as runner:
             inputs.plan(runner.memory).check(runner)
