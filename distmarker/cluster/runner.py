@@ -18,7 +18,7 @@ Result = TypeVar("Result")
 
 MIB = 2**20
 WORKER_BASE = 400 * MIB
-"""What a worker holds before any task: Python, Dask and torch."""
+"""What a worker holds before any task: Python, Dask, and Numba or torch."""
 USABLE = 0.8
 """The share of its limit at which Dask pauses a worker."""
 _CHECK_SECONDS = 2

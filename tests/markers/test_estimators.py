@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 import xarray
 from distributed import Client, get_task_stream
+from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -34,7 +35,7 @@ def test_every_kind_of_input_gives_the_commands_scores(model, cohort, tmp_path):
     expected, labels, x = score(model, cohort)["score"], cohort.table["diagnosis"], voxels(cohort, "fdg")
     kind = KINDS[model.record["method"]]
     lazy = dask.array.from_array(x, (37, 1000))
-    for data in (cohort, x, lazy, xarray.DataArray(lazy)):
+    for data in (cohort, x, x.astype(float), np.asfortranarray(x), lazy, xarray.DataArray(lazy)):
         options = QUICK | ({"modality": ["fdg"]} if data is cohort else {})
         fitted = kind(control="CN", case="AD", options=options).fit(data, labels)
         np.testing.assert_allclose(fitted.marker(data), expected, atol=1e-6)
@@ -42,6 +43,16 @@ def test_every_kind_of_input_gives_the_commands_scores(model, cohort, tmp_path):
     np.testing.assert_array_equal(kind.load(tmp_path / "saved").predict_proba(x), fitted.predict_proba(x))
     np.testing.assert_allclose(kind.load(model.folder.url).predict_proba(cohort)[:, 1], expected)
     assert {path.suffix for path in (tmp_path / "saved").rglob("*.*")} == {".json", ".npz"}
+
+
+@pytest.mark.parametrize("kind", [SMALL, MKLClassifier()], ids=KINDS)
+def test_an_array_is_read_where_it_lies_and_left_as_it_was(kind, rng, monkeypatch):
+    monkeypatch.setattr("distmarker.store.arrays._written", None)
+    x, y = rng.random((20, 50)), np.arange(20) % 2
+    x.flags.writeable = False
+    assert np.isfinite(clone(kind).fit(x, y).marker(x)).all()
+    with pytest.raises(distmarker.UserError, match="infinity"):
+        clone(kind).fit(x * 1e39, y)
 
 
 def test_the_control_may_be_either_class(rng):

@@ -94,3 +94,13 @@ def test_scores_match_an_svm_in_memory_after_the_cohort_is_gone(tmp_path, rng):
     mixed = np.mean([k / (np.diag(k).mean() - k[:50].mean()) for k in reference_kernels(left, left[:50])], 0)
     expected = SVC(C=3, kernel="precomputed", tol=1e-6).fit(mixed[:50], y[:50]).decision_function(mixed[50:])
     assert np.corrcoef(np.log(scores / (1 - scores)), expected)[0, 1] > 1 - 1e-8
+
+
+@pytest.mark.parametrize("voxels", [3, 300], ids=["overlapping", "separable"])
+def test_the_path_over_c_equals_a_fit_for_each(rng, monkeypatch, voxels):
+    y = (np.arange(60) % 3 == 0).astype(float)
+    x = (rng.normal(size=(60, voxels)) + 0.3 * y[:, None]) / voxels**0.5
+    expected, solve, solved = [svm.solve(x @ x.T, y, c) for c in svm.C_GRID], svm.solve, []
+    monkeypatch.setattr(svm, "solve", lambda *problem: solved.append(problem) or solve(*problem))
+    np.testing.assert_allclose(list(svm._path(x @ x.T, y, svm.C_GRID)), expected, atol=1e-5)
+    assert (len(solved) < len(svm.C_GRID)) == (voxels == 300)

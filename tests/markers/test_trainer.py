@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 from threadpoolctl import threadpool_info, threadpool_limits
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from benchmarks import autograd_sda
 from distmarker.rda import cpu_ops, network, trainer
@@ -73,6 +74,23 @@ def test_every_device_trains_and_scores_alike(device):
     np.testing.assert_allclose(network.outputs(parameters, x), h, atol=1e-5)
     np.testing.assert_allclose(trainer.train(*job, "cpu")[1], h, atol=1e-4)
     assert np.corrcoef(h.mean(0)[150:], y[150:])[0, 1] > 0.5
+
+
+def test_the_gpu_path_never_waits_and_launches_as_much_for_any_number_of_learners():
+    class Counting(TorchDispatchMode):
+        calls = 0
+
+        def __torch_dispatch__(self, function, _, arguments=(), options=None):
+            self.calls += 1
+            return function(*arguments, **options or {})
+
+    counts, settings = [], RdaSettings(pretraining_epochs=1, tuning_epochs=1)
+    for blocks in (2, 5000):
+        x = torch.empty(blocks, 64, 200, device="meta")  # It has no values, so reading one back fails.
+        with Counting() as counting:
+            fit(x, np.arange(64) % 2.0, draw(settings, 0, range(2 * blocks), 200))
+        counts.append(counting.calls)
+    assert counts[0] == counts[1] > 0
 
 
 def test_the_compiled_tanh_is_as_good_as_float32_and_keeps_nan():

@@ -82,7 +82,7 @@ def test_a_study_can_start_from_a_cohort_or_a_table_of_scores(fresh, finished):
     assert sizes[0] == sizes[1] == [r["n_per_arm"] for r in finished.result.summary if r["marker"] == "mkl"]
 
 
-def test_stages_share_one_cluster_and_a_finished_study_starts_none(study, monkeypatch):
+def test_the_scans_stages_share_one_cluster_and_a_finished_study_starts_none(study, monkeypatch):
     started = []
 
     @contextlib.contextmanager
@@ -96,10 +96,9 @@ def test_stages_share_one_cluster_and_a_finished_study_starts_none(study, monkey
     study.run(compute=Compute(workers=2))
     study.rerun(validate=None, enrich=None, marker={"svm_c": 2.0})
     assert started == []
-    assert {"mkl", "onset"} < set(
-        study.rerun(compute={"workers": 3}, marker={"svm_c": 3.0}, onset={"folds": 3})
-    )
-    assert started == [3]
+    changes = {"marker": {"svm_c": 3.0, "scaling": "global"}, "onset": {"folds": 3}}
+    assert {"rda", "mkl", "onset"} < set(study.rerun(compute={"workers": 3}, **changes))
+    assert started == [3, 3]  # Onset has its own.
 
 
 def test_the_demo_runs_every_stage_and_ends_with_its_sizes_and_report(cli, tmp_path, monkeypatch):

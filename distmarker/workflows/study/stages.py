@@ -37,10 +37,10 @@ def stage_names(study: Study) -> list[str]:
 
 
 class Workers:
-    """Keeps one cluster for all stages, from the first that needs it. Until then each job chooses."""
+    """Keeps one cluster for the scans' stages, from the first that needs it. Until then each job chooses."""
 
     def __init__(self, compute: Compute | Runner, stack: ExitStack) -> None:
-        self._compute, self._stack = compute, stack
+        self._given, self._compute, self._stack = compute, compute, stack
 
     def get(self, large: bool = False) -> Compute | Runner:
         """What a job takes as `compute`."""
@@ -50,6 +50,12 @@ class Workers:
         ):
             self._compute = self._stack.enter_context(open_runner(given))
         return self._compute
+
+    def fresh(self) -> Compute | Runner:
+        """Stop any local cluster: a worker has room for Numba or for torch, but not for both."""
+        self._stack.close()
+        self._compute = self._given
+        return self._given
 
 
 def _without(settings: MarkerSettings, methods: set[str]) -> dict[str, object]:
@@ -185,7 +191,7 @@ class Stages:
         def work(out: str) -> None:
             from distmarker.workflows.onset import fit_onset
 
-            fit_onset(table, out, settings, compute=self.workers.get(), overwrite=True)
+            fit_onset(table, out, settings, compute=self.workers.fresh(), overwrite=True)
 
         self._run("onset", {"table": table.fingerprint}, settings, work, "onset")
 
