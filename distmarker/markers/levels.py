@@ -19,8 +19,13 @@ _PIECE = 2**17
 
 def absolute_sum(values: np.ndarray) -> float:
     """The sum of a vector's absolute values, taken in pieces that stay in the cache."""
-    pieces = range(0, len(values), _PIECE)
-    return sum(float(np.abs(values[start : start + _PIECE]).sum()) for start in pieces)
+    total = 0.0
+    with np.errstate(over="ignore"):
+        for start in range(0, len(values), _PIECE):
+            piece = np.abs(values[start : start + _PIECE])
+            quick = float(piece.sum())
+            total += quick if quick < np.inf else float(piece.sum(dtype=float))
+    return total
 
 
 def measure(scans: np.ndarray, reference: np.ndarray | tuple[()] = ()) -> np.ndarray:

@@ -7,6 +7,7 @@ from benchmarks import kills
 from benchmarks.serial import Measuring
 from distmarker import TrainSettings, train
 from distmarker.store import matrix
+from distmarker.workflows.marker import prepare
 from distmarker.workflows.train import plan_training
 
 GROUPS = {"label": "diagnosis", "control": "CN", "case": "AD"}
@@ -26,7 +27,8 @@ def peak_bytes(call):
     [{"adjust": ["age"]}, {"preset": "paper", "blocks": 500}, {"method": "mkl", "norm": 2}],
     ids=str,
 )
-def test_each_task_stays_within_its_plan(job, tmp_path, settings):
+def test_each_task_stays_within_its_plan(job, tmp_path, settings, monkeypatch):
+    monkeypatch.setattr(prepare, "_MOST_RECALLED", 0)  # So that every stage has tasks.
     settings = TrainSettings(**GROUPS, **settings, pretraining_epochs=1, tuning_epochs=1)
     train(job / "ingest", tmp_path / "first", settings)  # Libraries are the worker's memory, not the task's.
     runner = Measuring(peak_bytes)
@@ -51,13 +53,13 @@ def test_the_cohort_is_read_a_fixed_number_of_times(job, tmp_path, monkeypatch):
             TrainSettings(**GROUPS, blocks=blocks, pretraining_epochs=1),
         )
     chunks = len(list((job / "ingest").glob("t1/c/*/*")))
-    assert reads[10] == reads[400] == 3 * chunks
+    assert reads[10] == reads[400] == 2 * chunks
 
 
 def test_a_job_that_cannot_fit_is_refused_with_what_it_needs(cli, job, tmp_path):
     command = ["train", job / "ingest", tmp_path / "model", *kills.GROUPS]
     plan = cli(*command, "--dry-run", "--json").json
-    assert plan["read_bytes"] >= 3 * 100 * 100_000 * 4 and not (tmp_path / "model").exists()
+    assert plan["read_bytes"] >= 2 * 100 * 100_000 * 4 and not (tmp_path / "model").exists()
     for limit in ("520MiB", "50MiB"):
         ran = cli(*command, "--workers", 1, "--memory", limit)
         assert ran.status == 2 and "worker at least" in ran.err and not (tmp_path / "model").exists()

@@ -6,10 +6,12 @@ import pandas as pd
 import pytest
 from matplotlib.text import Text
 
+from distmarker import TrainSettings, score, train
 from distmarker.report.qc_figures import contact_sheet, quality_figure
 from distmarker.settings.ingest import IngestSettings
 from distmarker.store.cohort import Cohort
 from distmarker.workflows.ingest import ingest
+from distmarker.workflows.marker import prepare
 
 
 def correlations(rows):
@@ -101,3 +103,27 @@ def test_the_pet_cohort_has_its_two_dim_scans_named(real_data, tmp_path):
     modality = cohort.modalities["fdg"]
     exact = correlations(modality.values.read(np.arange(127), slice(None)))
     np.testing.assert_allclose(modality.quality["correlation"], exact, atol=0.04)
+
+
+def test_a_scan_near_the_top_of_float32_has_a_finite_level(study):
+    volumes = study.write(8, lambda number: study.volume(number) * np.float32(1e36 if number == 3 else 1))
+    quality = study.ingest(mask=study.mask).modalities["t1"].quality
+    np.testing.assert_allclose(quality["level"], volumes[:, study.inside].mean(1, dtype=float), rtol=1e-6)
+    assert quality["flags"][3] == "bright"
+
+
+@pytest.mark.parametrize("smooth", [None, 6.0])
+def test_training_reuses_these_measures_only_where_they_equal_its_own(study, tmp_path, monkeypatch, smooth):
+    def holed(number):
+        volume = study.volume(number)
+        volume[3, 3 : 3 + number % 4, 4], volume[5, 5, 2 : 2 + number % 3] = np.nan, 0
+        return volume
+
+    study.write(14, holed)
+    cohort, scores = study.ingest(mask=study.mask, smooth=smooth), []
+    settings = TrainSettings(label="group", control="CN", case="AD", method="mkl")
+    assert prepare.measured_by_ingest(cohort, "t1", settings) == (smooth is None)
+    for most in (100, 0):
+        monkeypatch.setattr(prepare, "_MOST_RECALLED", most)
+        scores.append(score(train(cohort, tmp_path / str(most), settings), cohort))
+    pd.testing.assert_frame_equal(*scores, rtol=1e-9)

@@ -28,4 +28,4 @@ def voxels(cohort, name):
 def with_voxels(cohort, name, x, folder):
     """The cohort with other values in one modality."""
     values = array_cohort(x, Folder.at(folder)).modalities["x"].values
-    return replace(cohort, modalities={name: replace(cohort.modalities[name], values=values)})
+    return replace(cohort, modalities={name: replace(cohort.modalities[name], values=values, quality=None)})

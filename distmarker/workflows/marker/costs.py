@@ -9,7 +9,7 @@ from distmarker.store.cohort import Cohort, Modality
 from distmarker.store.folder import Folder
 from distmarker.store.matrix import SLAB
 from distmarker.workflows.marker import gram, mkl_training, rda_pooling
-from distmarker.workflows.marker.prepare import by_span
+from distmarker.workflows.marker.prepare import by_span, measured_by_ingest
 from distmarker.workflows.marker.rda_blocks import SURVEY_SLAB, regrouped_matrix
 from distmarker.workflows.marker.rda_learners import bundle_bytes
 from distmarker.workflows.marker.scans import BATCH, Scans, slabs, tile_height
@@ -27,16 +27,16 @@ def _batch_bytes(scans: Scans, width: int) -> int:
     return 12 * min(BATCH, len(scans.rows)) * width + _SLACK
 
 
-def _preparation(name: str, modality: Modality, scans: Scans) -> list[Stage]:
+def _preparation(name: str, modality: Modality, scans: Scans, measured: bool) -> list[Stage]:
     tasks, size = by_span(scans), 4 * len(scans.rows) * scans.width
     samples = 4 * SAMPLE * len(scans.rows)
-    memory = reading_bytes(scans, scans.width)
+    memory, read = reading_bytes(scans, scans.width), samples if measured else size
     masking = (
         []
         if modality.masked
         else [Stage(f"Masking {name}", len(tasks), memory, size, 2 * scans.width * len(tasks))]
     )
-    return [*masking, Stage(f"Measuring {name}", len(tasks), memory + 8 * min(samples, 2**23), size, samples)]
+    return [*masking, Stage(f"Measuring {name}", len(tasks), memory + 8 * min(samples, 2**23), read, samples)]
 
 
 def _learners(
@@ -104,7 +104,7 @@ def training_plan(
     for name in modalities:
         modality = cohort.modalities[name]
         scans = Scans(modality.values, split.rows, range(len(modality.voxels)))
-        stages += _preparation(name, modality, scans)
+        stages += _preparation(name, modality, scans, measured_by_ingest(cohort, name, settings))
         if method == "rda":
             ensembles.append(Ensemble.shape(settings, settings.holdout_folds or 1, len(split.y), scans.width))
             stages += _learners(name, scans, split, ensembles[-1], settings)

@@ -21,6 +21,8 @@ _FOREGROUND = 1 / 8
 _IN_MASK = 1 / 4
 """The share of training scans in which a voxel must be foreground."""
 _MOST_TYPICAL = 1000
+_MOST_RECALLED = 10_000
+"""Rows whose previews the client may hold."""
 SPAN_ROWS = 1024
 
 
@@ -117,6 +119,27 @@ def _measure(reference: np.ndarray, scans: Scans) -> Arrays:
     return stacked([measure_tile(tile, reference, sampled) for _, tile in scans.tiles()])
 
 
+def measured_by_ingest(cohort: Cohort, name: str, settings: MarkerSettings) -> bool:
+    """Whether quality control has recorded what `_measure` would find, which spares a read of the cohort."""
+    modality = cohort.modalities[name]
+    if modality.quality is None or not modality.masked or settings.reference or len(cohort) > _MOST_RECALLED:
+        return False
+    # Smoothing or resampling fills in voxels that it counts as missing.
+    return not (cohort.preparation and modality.quality["not_finite"].any())
+
+
+def _recall(cohort: Cohort, name: str, tasks: dict[str, Scans], folder: Folder) -> None:
+    modality, previews = cohort.modalities[name], cohort.previews(name)
+    assert modality.quality is not None
+    order = np.argsort(previews["columns"])
+    if np.array_equal(previews["columns"][order], typicality.sampled(len(modality.voxels))):
+        found = (modality.quality["level"] * (1 - modality.quality["missing"])).to_numpy()
+        for task, scans in tasks.items():
+            folder.save(
+                task, {"levels": found[scans.rows], "sample": previews["samples"][scans.rows][:, order]}
+            )
+
+
 def prepare(
     runner: Runner,
     cohort: Cohort,
@@ -138,6 +161,8 @@ def prepare(
     scans = Scans.at(name, modality, split.rows, modality.grid, voxels)
     shared = shared / fingerprint(name, voxels)
     tasks = by_span(scans)
+    if measured_by_ingest(cohort, name, settings) and not shared.exists("levels"):
+        _recall(cohort, name, tasks, shared / "levels")
     runner.save(partial(_measure, reference), tasks, shared / "levels", label=f"Measuring {name}")
     found = np.concatenate([(shared / "levels").load(task, "levels")["levels"] for task in tasks])
     empty = split.training[found[split.training] == 0]
