@@ -14,7 +14,7 @@ import nibabel
 import numpy as np
 from nilearn import datasets
 
-from benchmarks.harness import DISTMARKER, main, race
+from benchmarks.harness import DISTMARKER, Command, main, race
 from distmarker.store.cohort import Cohort
 
 NILEARN = """
@@ -67,21 +67,14 @@ def run(quick):
         with tempfile.TemporaryDirectory() as directory:
             folder = Path(directory)
             write_study(folder, subjects, resolution, dtype)
-            ingest = [*DISTMARKER, "ingest", folder / "subjects.csv", folder / "cohort.zarr", "--image", "gm"]
-            contenders = {
-                "distmarker ingest": [*ingest, "--mask", folder / "mask.nii.gz", "--overwrite"],
-                "NiftiMasker, a thread per core": [sys.executable, "-c", NILEARN, folder, "threading"],
-            }
-            if not quick:
-                contenders["NiftiMasker, a process per core"] = [
-                    sys.executable,
-                    "-c",
-                    NILEARN,
-                    folder,
-                    "loky",
-                ]
+            cohort, mask = folder / "cohort.zarr", folder / "mask.nii.gz"
+            ingest = [*DISTMARKER, "ingest", folder / "subjects.csv", cohort, "--image", "gm", "--mask", mask]
+            contenders = {"distmarker ingest": Command(ingest, (cohort,))}
+            for each, backend in (("thread", "threading"), ("process", "loky"))[: 1 if quick else 2]:
+                rival = Command([sys.executable, "-c", NILEARN, folder, backend], (folder / "nilearn.npy",))
+                contenders[f"NiftiMasker, a {each} per core"] = rival
             raced = race(
-                f"Ingest {subjects} {dtype} .nii.gz scans at {resolution} mm", contenders, 1 if quick else 2
+                f"Ingest {subjects} {dtype} .nii.gz scans at {resolution} mm", contenders, 1 if quick else 3
             )
             raced[0].accuracy = f"largest difference {largest_difference(folder):.1g}"
             rows += raced

@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 
 import distmarker
 from benchmarks import studies
-from benchmarks.harness import DISTMARKER, main, race
+from benchmarks.harness import DISTMARKER, Command, main, race
 from benchmarks.studies import GROUPS, in_turn
 
 RIVAL = [sys.executable, "-m", "benchmarks.rivals"]
@@ -24,68 +24,57 @@ def _train(folder, *flags):
     return [*DISTMARKER, "train", folder / "training.zarr", folder / "model", *GROUPS, "--overwrite", *flags]
 
 
-def _decoder(folder, size):
-    contenders = {
-        "ingest and train": in_turn(studies.ingest(folder), _train(folder)),
-        # With two jobs, Decoder exhausts 24 GiB.
-        "nilearn's Decoder": [
-            *RIVAL,
-            "decode",
-            "Decoder",
-            1,
-            folder / "mask.nii.gz",
-            folder / "decoder",
-            *_columns(folder),
-        ],
-    }
-    rows = race(f"Files to a default rDA, {size}", contenders, 1)
+def _auc(folder, scores):
     test = pd.read_csv(folder / "test.csv")
-    ours = distmarker.score(folder / "model", studies.cohort(folder, "test"))["score"]
-    theirs = joblib.load(folder / "decoder").decision_function([str(folder / path) for path in test["t1"]])
-    for row, scores in zip(rows, (ours, theirs.ravel()), strict=True):
-        row.accuracy = f"AUC {roc_auc_score(test['diagnosis'] == 'CN', scores):.3f} on {len(test)} new scans"
+    return f"AUC {roc_auc_score(test['diagnosis'] == 'CN', scores):.3f} on {len(test)} new scans"
+
+
+def _our_auc(folder):
+    return _auc(folder, distmarker.score(folder / "model", studies.cohort(folder, "test"))["score"])
+
+
+def _from_files(folder, command):
+    return Command(in_turn(studies.ingest(folder), command), (folder / "training.zarr",))
+
+
+def _decoder(folder, size, repeats):
+    files = [folder / "mask.nii.gz", folder / "decoder", *_columns(folder)]
+    contenders = {
+        "ingest and train": _from_files(folder, _train(folder)),
+        "nilearn's Decoder": [*RIVAL, "decode", "Decoder", 1, *files],  # With two jobs, it exhausts 24 GiB.
+    }
+    rows = race(f"Files to a default rDA, {size}", contenders, repeats)
+    scans = [str(folder / path) for path in pd.read_csv(folder / "test.csv")["t1"]]
+    rows[0].accuracy = _our_auc(folder)
+    rows[1].accuracy = _auc(folder, joblib.load(folder / "decoder").decision_function(scans).ravel())
     return rows
 
 
 def _pet(pet, folder):
-    columns = [pet / "mask.img", folder / "decoder", pet / "subjects.csv", "Group", "nAD", "fdg"]
-    ingest = [
-        "ingest",
-        pet / "subjects.csv",
-        folder / "pet.zarr",
-        "--image",
-        "fdg",
-        "--mask",
-        pet / "mask.img",
-    ]
-    train = [
-        "train",
-        folder / "pet.zarr",
-        folder / "pet",
-        "--label",
-        "Group",
-        "--control",
-        "nAD",
-        "--case",
-        "AD",
-    ]
-    contenders = {
-        "ingest and train": in_turn(*([*DISTMARKER, *command, "--overwrite"] for command in (ingest, train))),
-        "nilearn's Decoder": [*RIVAL, "decode", "Decoder", -1, *columns],
-    }
-    work = "Files to a default rDA, 127 PET scans"
-    return race(work, contenders) + race(
-        work, {"nilearn's FREM": [*RIVAL, "decode", "FREMClassifier", -1, *columns]}, 1
+    table, mask, cohort, model = pet / "subjects.csv", pet / "mask.img", folder / "pet.zarr", folder / "pet"
+    ours = in_turn(
+        [*DISTMARKER, "ingest", table, cohort, "--image", "fdg", "--mask", mask],
+        [*DISTMARKER, "train", cohort, model, "--label", "Group", "--control", "nAD", "--case", "AD"],
     )
+    files, compiled = [mask, folder / "decoder", table, "Group", "nAD", "fdg"], folder / "compiled"
+    contenders = {
+        "ingest and train": Command(ours, (cohort, model)),
+        "The same, the first time after installing": Command(
+            ["env", f"NUMBA_CACHE_DIR={compiled}", *ours], (cohort, model, compiled)
+        ),
+        "nilearn's Decoder": [*RIVAL, "decode", "Decoder", -1, *files],
+        "nilearn's FREM": Command([*RIVAL, "decode", "FREMClassifier", -1, *files], limit=180),
+    }
+    return race("Files to a default rDA, 127 PET scans", contenders)
 
 
 def _validation(folder, size, repeats):
     flags = ["--method", "mkl", "--folds", 10, "--repeats", 1, "--out", folder / "validation", "--overwrite"]
+    validate = [*DISTMARKER, "validate", folder / "training.zarr", *GROUPS, *flags]
     contenders = {
-        "ingest and validate": in_turn(
-            studies.ingest(folder), [*DISTMARKER, "validate", folder / "training.zarr", *GROUPS, *flags]
-        ),
+        "ingest and validate": _from_files(folder, validate),
         "NiftiMasker and SVC": [*RIVAL, "svc", folder / "mask.nii.gz", folder / "svc.txt", *_columns(folder)],
+        "validate alone, on the stored cohort": validate,
     }
     rows = race(f"Files to MKL on 10 folds, {size}", contenders, repeats)
     rows[0].accuracy = f"AUC {pd.read_csv(folder / 'validation/metrics.csv')['auc'][0]:.3f}"
@@ -93,35 +82,24 @@ def _validation(folder, size, repeats):
     return rows
 
 
-def _workers(folder, size, repeats):
-    contenders = {
-        f"--workers {count}": _train(folder, "--preset", "paper", "--workers", count) for count in (2, 1)
-    }
+def _paper(folder, size, option, values, repeats):
+    contenders = {f"{option} {value}": _train(folder, "--preset", "paper", option, value) for value in values}
     return race(f"train --preset paper, {size}", contenders, repeats)
 
 
 def run(quick):
     subjects, voxels = (40, 500) if quick else (500, 1_000_000)
-    folder, size = studies.study(subjects, voxels), f"{subjects} × {voxels:,}"
+    folder, size, repeats = studies.study(subjects, voxels), f"{subjects} × {voxels:,}", 1 if quick else 3
     if "--cuda" in sys.argv:
         studies.cohort(folder)
         rows = []
         for device in ("cuda", "cpu"):
-            rows += race(
-                f"train --preset paper, {size}",
-                {device: _train(folder, "--preset", "paper", "--device", device)},
-                1,
-            )
-            scores = distmarker.score(folder / "model", studies.cohort(folder, "test"))["score"]
-            rows[
-                -1
-            ].accuracy = (
-                f"AUC {roc_auc_score(pd.read_csv(folder / 'test.csv')['diagnosis'] == 'CN', scores):.3f}"
-            )
+            rows += _paper(folder, size, "--device", [device], 1)
+            rows[-1].accuracy = _our_auc(folder)
         return rows
-    rows = _decoder(folder, size) + _validation(folder, size, 1 if quick else 2)
+    rows = _decoder(folder, size, repeats) + _validation(folder, size, repeats)
     if not quick:
-        rows += _workers(folder, size, 1)
+        rows += _paper(folder, size, "--workers", (2, 1), 2)
         if data := os.environ.get("DISTMARKER_DATA"):
             rows += _pet(Path(data, "fdg-pet").resolve(), folder)
     return rows

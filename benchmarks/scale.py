@@ -3,6 +3,7 @@
 The large cohort takes 8 GB, and the run about 30 GB of disk.
 """
 
+import shutil
 import sys
 
 import dask.array
@@ -24,6 +25,7 @@ LIMITS = ["--workers", 2, "--memory", "1GiB", "--overwrite"]
 def _stages(subjects, voxels, models):
     folder = studies.study(subjects, voxels)
     cohort, commands = folder / "training.zarr", {"ingest": studies.ingest(folder)[:-1]}
+    shutil.rmtree(cohort, ignore_errors=True)
     for name, flags in models.items():
         commands[f"train {name}"] = [*DISTMARKER, "train", cohort, folder / name, *studies.GROUPS, *flags]
         commands[f"score {name}"] = [

@@ -81,23 +81,27 @@ def _estimators(study):
         yield f"{name}.predict", seconds(estimator.predict, x)
 
 
-def measure(shape):
+def measure(shape, quick):
     with tempfile.TemporaryDirectory() as directory:
         study = Path(directory, "study")
-        for name, arguments in _commands(shape, study).items():
+        for name, arguments in list(_commands(shape, study).items())[: 4 if quick else None]:
             yield name, seconds(process, [*DISTMARKER, *name.partition(",")[0].split(), *arguments])
         yield from _estimators(study)
 
 
-def markdown(shapes):
+def run(quick):
+    shapes = {"Tiny": Shape(45, 500)} if quick else SHAPES
+    return {name: (shape, dict(measure(shape, quick))) for name, shape in shapes.items()}
+
+
+def table(results):
     """Seconds, with a column for each shape."""
-    columns = {name: dict(measure(shape)) for name, shape in shapes.items()}
-    sizes = [f"{s.subjects:,} × {s.voxels:,}" for s in shapes.values()]
-    lines = [["Seconds", *columns], ["---"] * (1 + len(columns)), ["Subjects × voxels", *sizes]]
-    for name in next(iter(columns.values())):
-        lines.append([name, *(f"{column[name]:.1f}" for column in columns.values())])
+    shapes, columns = zip(*results.values(), strict=True)
+    sizes = [f"{shape.subjects:,} × {shape.voxels:,}" for shape in shapes]
+    lines = [["Seconds", *results], ["---"] * (1 + len(results)), ["Subjects × voxels", *sizes]]
+    lines += [[name, *(f"{column[name]:.2f}" for column in columns)] for name in columns[0]]
     return "\n".join("| " + " | ".join(line) + " |" for line in lines)
 
 
 if __name__ == "__main__":
-    print(markdown({name: SHAPES[name] for name in sys.argv[1:] or SHAPES}))
+    print(table(run("--quick" in sys.argv)))

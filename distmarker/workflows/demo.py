@@ -1,7 +1,6 @@
 """Simulates a small study, and runs all of it."""
 
 import logging
-from contextlib import ExitStack
 
 from distmarker.cluster import Runner
 from distmarker.errors import UserError
@@ -12,7 +11,6 @@ from distmarker.store.folder import Folder, Location
 from distmarker.store.output import RECORD, read_record, refuse_existing
 from distmarker.workflows.simulate import simulate
 from distmarker.workflows.study import StudyResult, run_study
-from distmarker.workflows.study.stages import Workers
 from distmarker.workflows.study.text import simulated_study
 
 log = logging.getLogger("distmarker")
@@ -42,10 +40,8 @@ def demo(
         "The data are simulated: %d subjects, whose results say nothing about real patients.",
         settings.subjects,
     )
-    with ExitStack() as stack:
-        compute = Workers(compute or Compute(), stack).get()
-        if overwrite or not earlier or earlier["settings"] != settings.model_dump(mode="json"):
-            earlier = simulate(data.url, settings, compute=compute, overwrite=overwrite)
-        if overwrite or not folder.exists(_STUDY):
-            folder.write(_STUDY, simulated_study(earlier["modalities"], seed, f"{_DATA}/", out="."))
-        return run_study(folder.address(_STUDY), compute=compute, overwrite=overwrite)
+    if overwrite or not earlier or earlier["settings"] != settings.model_dump(mode="json"):
+        earlier = simulate(data.url, settings, compute=compute, overwrite=overwrite)
+    if overwrite or not folder.exists(_STUDY):
+        folder.write(_STUDY, simulated_study(earlier["modalities"], seed, f"{_DATA}/", out="."))
+    return run_study(folder.address(_STUDY), compute=compute, overwrite=overwrite)

@@ -52,7 +52,7 @@ class Workers:
         return self._compute
 
     def fresh(self) -> Compute | Runner:
-        """Stop any local cluster: a worker has room for Numba or for torch, but not for both."""
+        """`compute` for new local workers, since one has room for Numba or torch but not both."""
         self._stack.close()
         self._compute = self._given
         return self._given

@@ -1,6 +1,7 @@
 """Lays out a validation: which rows each fit learns from, and which it is tested on."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -31,6 +32,7 @@ class Repeat:
         groups = self.subjects.groups[labelled]
         return labelled[~np.isin(groups, groups[self.folds == fold])]
 
+    @cached_property
     def splits(self) -> dict[str, Split]:
         """Each fold's split, which scores every usable row."""
         rows = np.flatnonzero(self.subjects.usable)
@@ -55,7 +57,7 @@ def _repeat(
         raise UserError(
             "No fold holds both a control and a case, so the label cannot be told from the site or group."
         )
-    repeat.splits()  # A covariate's category that a fold lacks is refused now, before the work.
+    _ = repeat.splits  # A covariate's category that a fold lacks is refused now, before the work.
     return repeat
 
 

@@ -11,6 +11,7 @@ from distmarker.cluster import Runner, open_runner, planned_memory
 from distmarker.cluster.plan import Plan, Stage
 from distmarker.errors import UserError
 from distmarker.inputs.tables import Table, csv_bytes
+from distmarker.markers.split import Split
 from distmarker.report.page import PAGE, page
 from distmarker.report.validation import TABLES, validation_part
 from distmarker.settings.compute import Compute
@@ -39,6 +40,10 @@ def _named(table: Table, pattern: str) -> list[str]:
     return [name for name in table.columns if re.fullmatch(pattern, re.sub(r"[\W_]", "", name.casefold()))][
         :1
     ]
+
+
+def _splits(repeats: list[Repeat]) -> dict[str, Split]:
+    return {name: split for repeat in repeats for name, split in repeat.splits.items()}
 
 
 @dataclass(frozen=True)
@@ -85,7 +90,7 @@ class _Inputs:
 
     def plan(self, memory: int) -> Plan:
         cohort, settings, stages = self.comparison.cohort, self.comparison.settings, {}
-        split = max(self.repeats[0].splits().values(), key=lambda split: len(split.y))
+        split = max(self.repeats[0].splits.values(), key=lambda split: len(split.y))
         shared = all(cohort.modalities[name].masked for name in self.subjects.modalities)
         for method in (m for m in self.comparison.methods if m != "demographics"):
             for stage in training_plan(
@@ -95,7 +100,7 @@ class _Inputs:
                 stages[stage.name] = replace(stage, tasks=stage.tasks * times, read=stage.read * times)
         return Plan(tuple(stages.values()) or (Stage("Fitting the demographic baseline", 0, 0),))
 
-    def tabulate(self, fitted: dict[str, Arrays]) -> dict[str, pd.DataFrame]:
+    def tabulate(self, fitted: dict[str, Arrays], unlikeness: np.ndarray) -> dict[str, pd.DataFrame]:
         names, seed, subjects = self.comparison.names, self.comparison.settings.seed, self.subjects
         tested, first = (
             tables.Tested.collect(repeats, fitted, names) for repeats in (self.repeats, self.repeats[:1])
@@ -105,11 +110,10 @@ class _Inputs:
         )
         if self.sites is not None and any(self.sites[subjects.labelled]):
             result["sites"] = tables.by_site(tested, self.sites[subjects.labelled], seed)
-        splits = {name: split for repeat in self.repeats for name, split in repeat.splits().items()}
-        scores = tables.out_of_fold(splits, fitted, subjects.groups, names)
+        scores = tables.out_of_fold(_splits(self.repeats), fitted, subjects.groups, names)
         result["groups"] = tables.by_group(scores, self.labels, set(self.labels[subjects.labelled]))
         rows = identified(self.comparison.cohort)
-        unlike = pd.Series(fitted[next(iter(splits))].get("unlikeness", 0.0), scores.index)
+        unlike = pd.Series(unlikeness, scores.index)
         flags = {"in_training": False, "atypical": unlike.reindex(rows.index) > 1}
         result["scores"] = rows.assign(score=scores[names[0]], **flags).join(scores)
         result["folds"] = pd.concat(
@@ -151,10 +155,8 @@ def validate(
             inputs.plan(runner.memory).check(runner)
             runner.expect(output.work.url, *([cohort.folder.url] if cohort.folder else []))
             counts = subjects.announce(settings)
-            splits = {
-                name: s for repeat in inputs.repeats + inputs.shuffles for name, s in repeat.splits().items()
-            }
-            result = inputs.tabulate(comparison.run(runner, splits, output.scratch))
+            splits = _splits(inputs.repeats + inputs.shuffles)
+            result = inputs.tabulate(*comparison.run(runner, splits, output.scratch))
         for name, table in result.items():
             output.stage.write(f"{name}.csv", csv_bytes(table))
         details = {
