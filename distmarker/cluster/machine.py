@@ -3,8 +3,11 @@
 import os
 import shutil
 from functools import cache
+from pathlib import Path
 
 import psutil
+
+_CONTAINER_LIMITS = Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 @cache
@@ -16,8 +19,9 @@ def cores() -> int:
 
 
 def memory() -> int:
-    """The machine's memory in bytes."""
-    return psutil.virtual_memory().total
+    """The machine's memory in bytes, within any container limit. Dask's answer costs its whole import."""
+    limits = (path.read_text().strip() for path in _CONTAINER_LIMITS if os.access(path, os.R_OK))
+    return min([psutil.virtual_memory().total, *(int(limit) for limit in limits if limit.isdigit())])
 
 
 def gpus() -> list[str]:

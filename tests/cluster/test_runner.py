@@ -1,11 +1,12 @@
 import threading
 
+import psutil
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from distmarker import Compute
-from distmarker.cluster import open_runner, stays_here
+from distmarker import Compute, UserError
+from distmarker.cluster import machine, open_runner, stays_here
 from distmarker.cluster.threads import on_threads
 from distmarker.workflows.marker import scans
 
@@ -39,3 +40,12 @@ def test_a_middling_job_goes_to_workers_if_there_are_many_cores_or_a_gpu(monkeyp
     monkeypatch.setattr(scans, "cores", lambda: cores)
     monkeypatch.setattr(scans, "gpus", lambda: gpus)
     assert [scans.suits_threads(values) for values in (10**6, 5 * 10**8, 10**10)] == [True, expected, False]
+
+
+def test_threads_plan_within_a_containers_memory(tmp_path, monkeypatch):
+    monkeypatch.setattr(machine, "_CONTAINER_LIMITS", (tmp_path / "absent", limit := tmp_path / "memory.max"))
+    limit.write_text("max\n")
+    assert machine.memory() == psutil.virtual_memory().total
+    limit.write_text(f"{2**30}\n")
+    with on_threads(2) as runner, pytest.raises(UserError, match="Solving needs"):
+        runner.require("Solving", 2**29)
