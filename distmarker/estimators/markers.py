@@ -23,7 +23,7 @@ from distmarker.store.arrays import array_cohort
 from distmarker.store.cohort import Cohort
 from distmarker.store.folder import Folder, Location, fingerprint
 from distmarker.store.model import Model
-from distmarker.workflows.marker.scans import suits_threads
+from distmarker.workflows.marker.placement import suits_threads
 from distmarker.workflows.score import Matched
 from distmarker.workflows.train import train
 

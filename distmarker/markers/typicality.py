@@ -13,9 +13,14 @@ _LEVEL_LIMIT = 2.0
 """How many times beyond the training range a level may lie, where the marker depends on it."""
 
 
+def sample_columns(voxels: int) -> np.ndarray:
+    """The columns of a mask on which scans are compared, here and by ingest, in a fixed random order."""
+    return np.random.default_rng(0).choice(voxels, min(voxels, SAMPLE), replace=False)
+
+
 def sampled(voxels: int) -> np.ndarray:
-    """The columns of a mask that are compared."""
-    return np.sort(np.random.default_rng(0).choice(voxels, min(voxels, SAMPLE), replace=False))
+    """The same columns, ascending."""
+    return np.sort(sample_columns(voxels))
 
 
 def _shapes(sample: np.ndarray) -> np.ndarray:

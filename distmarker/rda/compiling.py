@@ -1,69 +1,33 @@
-"""Compiles the trainer's loops with Numba, keeps the result on disk, and lets them call SciPy's BLAS."""
+"""Compiles the trainer's loops with Numba, and keeps the result on disk."""
 
 import hashlib
-import inspect
-import sys
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import numba
-import numpy as np
 from llvmlite import binding
-from numba.core import cgutils
-from numba.extending import get_cython_function_address, intrinsic
-from threadpoolctl import ThreadpoolController
 
-AS_IS, TRANSPOSED = np.uint8(ord("N")), np.uint8(ord("T"))
-
+_LOCK = threading.Lock()
 _OPTIONS: dict[str, Any] = {"fastmath": {"contract"}, "error_model": "numpy", "no_cfunc_wrapper": True}
 _INNER: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
 operation = numba.njit(**_INNER)
 """Compiles a function that only compiled code may call."""
 
-binding.add_symbol("distmarker_sgemm", get_cython_function_address("scipy.linalg.cython_blas", "sgemm"))
-_sgemm: Any = numba.types.ExternalFunction("distmarker_sgemm", numba.void(*[numba.types.voidptr] * 13))
-_LIBRARIES, _LOCK, _LIMIT = ThreadpoolController(), threading.Lock(), ExitStack()
-_limited = 0
-
-
-def _address(_: Any, value: Any) -> Any:
-    """The address of a number, since Fortran takes every argument by reference."""
-    return numba.types.voidptr(value), lambda _, builder, __, given: builder.bitcast(
-        cgutils.alloca_once_value(builder, given[0]), cgutils.voidptr_t
-    )
-
-
-_at: Any = intrinsic(_address)
-
-
-@operation
-def gemm(out: np.ndarray, a: np.ndarray, a_is: np.uint8, b: np.ndarray, b_is: np.uint8, kept: int) -> None:
-    """out = a b + kept × out, for C-ordered matrices. Numba's own `dot` cannot add to its output."""
-    rows, columns = _at(np.int32(out.shape[0])), _at(np.int32(out.shape[1]))
-    inner = _at(np.int32(a.shape[1] if a_is == AS_IS else a.shape[0]))
-    a_row, b_row = _at(np.int32(a.shape[1])), _at(np.int32(b.shape[1]))
-    one, beta = _at(np.float32(1)), _at(np.float32(kept))
-    # To Fortran, each matrix is its own transpose, so it computes bᵀ aᵀ.
-    _sgemm(
-        _at(b_is), _at(a_is), columns, rows, inner,
-        one, b.ctypes, b_row, a.ctypes, a_row, beta, out.ctypes, columns,
-    )  # fmt: skip
-
 
 @cache
 def _compile(loop: Callable, ops: ModuleType, types: tuple) -> Callable:
-    function = loop(ops)
     # Numba's cache watches only the loop's own file, and mixes up the entries of processes that race to
     # add different ones. So each source, signature and processor has its own name.
-    sources = [inspect.getsource(module) for module in (ops, sys.modules[__name__])]
+    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
     machine = binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()
-    function.__qualname__ = (
-        loop.__name__ + hashlib.sha256(repr((sources, types, machine)).encode()).hexdigest()[:16]
-    )
+    digest = hashlib.sha256(repr((sources, types, machine, numba.__version__)).encode()).hexdigest()
+    function = loop(ops)
+    function.__qualname__ = f"{loop.__name__}_{digest[:16]}"
     dispatcher = numba.njit(**_OPTIONS, nogil=True)(function)
     with suppress(RuntimeError):  # With nowhere to write, each process compiles for itself.
         dispatcher.enable_caching()
@@ -76,20 +40,3 @@ def compiled(loop: Callable, ops: ModuleType, arguments: tuple) -> Callable:
     """`loop(ops)` in machine code, for arguments like these. It runs without the GIL."""
     with _LOCK:
         return _compile(loop, ops, tuple(map(numba.typeof, arguments)))
-
-
-@contextmanager
-def one_blas_thread() -> Iterator[None]:
-    """Keep BLAS to one thread until the last of the threads in here leaves."""
-    global _limited
-    with _LOCK:
-        if not _limited:
-            _LIMIT.enter_context(_LIBRARIES.limit(limits=1, user_api="blas"))
-        _limited += 1
-    try:
-        yield
-    finally:
-        with _LOCK:
-            _limited -= 1
-            if not _limited:
-                _LIMIT.close()

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 from numpy import float32
 
-from distmarker.rda.compiling import AS_IS, TRANSPOSED, compiled, gemm, one_blas_thread, operation
+from distmarker.rda.blas import AS_IS, TRANSPOSED, gemm, one_blas_thread
+from distmarker.rda.compiling import compiled, operation
 
 Matrix = np.ndarray
 tanh = np.tanh
@@ -22,7 +23,7 @@ _ONE, _HALF, _FLAT = float32(1), float32(0.5), float32(9)
 
 
 def zeros(like: np.ndarray, *shape: int) -> np.ndarray:
-    """Zeros that start on a cache line, which makes small products a fifth faster."""
+    """Zeros that start on a cache line, so that no vector load straddles two."""
     room = np.zeros(math.prod(shape) + 15, float32)
     return room[-room.ctypes.data % 64 // 4 :][: len(room) - 15].reshape(shape)
 

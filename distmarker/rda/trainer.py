@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from distmarker.markers.link import balanced
 from distmarker.rda import steps
 from distmarker.rda.draws import Draws
 from distmarker.rda.network import Parameters, outputs, weighted_inputs
@@ -101,8 +102,7 @@ def fit(every: Any, rows: np.ndarray, y: np.ndarray, draws: Draws) -> Parameters
             h = ops.zeros(x, learners, *members.shape, draws.widths[k])
             ops.tanh(sums, out=h.reshape(sums.shape))
         _pretrain(h, shares, layer, pool, draws, k)
-    weight = 0.5 * (y / y.mean() + (1 - y) / (1 - y.mean()))
-    _fine_tune(x, y[members].astype(float), shares * weight[members], layers, draws)
+    _fine_tune(x, y[members].astype(float), shares * balanced(y)[members], layers, draws)
     return {f"{name}{k}": v for k, layer in enumerate(layers) for name, v in zip("wp", layer, strict=True)}
 
 

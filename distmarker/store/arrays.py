@@ -1,7 +1,7 @@
-"""Cohorts made from plain arrays, and from some rows of another cohort."""
+"""Cohorts made from plain arrays."""
 
 import uuid
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import pandas as pd
 
 from distmarker.errors import UserError
 from distmarker.store.cohort import Cohort, Modality
-from distmarker.store.folder import Folder, fingerprint
+from distmarker.store.folder import Folder
 from distmarker.store.matrix import SLAB, Matrix, Voxels
 
 PLAIN = "x"
@@ -81,48 +81,4 @@ def array_cohort(x: Any, folder: Folder, *, shared: bool = False) -> Cohort:
     subjects = np.arange(count).astype(str).astype(object)
     return Cohort(
         folder, uuid.uuid4().hex, subjects, blank, pd.DataFrame(index=range(count)), {PLAIN: modality}, {}
-    )
-
-
-@dataclass(frozen=True)
-class _Rows:
-    whole: Voxels
-    rows: np.ndarray
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return len(self.rows), self.whole.shape[1]
-
-    @property
-    def chunks(self) -> tuple[int, int]:
-        return self.whole.chunks
-
-    def read(
-        self, rows: np.ndarray, columns: np.ndarray | slice, out: np.ndarray | None = None
-    ) -> np.ndarray:
-        return self.whole.read(self.rows[rows], columns, out)
-
-
-def cohort_rows(cohort: Cohort, chosen: Any) -> Cohort:
-    """A view of the rows that an index, a slice or a boolean array picks. No voxel is read."""
-    rows = np.atleast_1d(np.arange(len(cohort))[chosen])
-    modalities = {
-        name: Modality(
-            m.grid,
-            m.voxels,
-            m.present[rows],
-            m.masked,
-            m.digests[rows],
-            _Rows(m.values, rows),
-            None if m.originals is None else m.originals[rows],
-        )
-        for name, m in cohort.modalities.items()
-    }
-    return replace(
-        cohort,
-        fingerprint=fingerprint(cohort.fingerprint, rows),
-        subjects=cohort.subjects[rows],
-        sessions=cohort.sessions[rows],
-        table=cohort.table.iloc[rows].reset_index(drop=True),
-        modalities=modalities,
     )

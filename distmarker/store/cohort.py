@@ -111,7 +111,7 @@ class Cohort:
 
     def __getitem__(self, rows: Any) -> "Cohort":
         """A view of some rows, which lets scikit-learn split a cohort as it does an array."""
-        from distmarker.store.arrays import cohort_rows
+        from distmarker.store.cohort_rows import cohort_rows
 
         return cohort_rows(self, rows)
 

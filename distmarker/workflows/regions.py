@@ -11,13 +11,13 @@ from distmarker.cluster import Runner, open_runner
 from distmarker.errors import UserError, listing
 from distmarker.inputs.masks import read_atlas
 from distmarker.inputs.region_names import read_region_names
-from distmarker.inputs.tables import Table, csv_bytes, refuse_unless_csv
 from distmarker.settings.compute import Compute
 from distmarker.settings.ingest import RegionSettings
 from distmarker.store.cohort import Cohort, Modality
 from distmarker.store.folder import Folder, Location
 from distmarker.store.matrix import Voxels
-from distmarker.store.output import refuse_existing
+from distmarker.workflows.csv_output import check_csv, write_csv
+from distmarker.workflows.marker.subjects import subject_table
 
 log = logging.getLogger("distmarker")
 
@@ -70,7 +70,7 @@ def _measure(runner: Runner, name: str, modality: Modality, atlas: np.ndarray, m
 
 def _labels(cohort: Cohort, columns: tuple[str, ...]) -> pd.DataFrame:
     """The keys, and only the columns asked for: `onset fit` takes every numeric column as a feature."""
-    table = Table(cohort.table, "The cohort's table")
+    table = subject_table(cohort)
     # Under these names, as in scores, `onset fit` keeps a subject's scans together and `enrich` knows a
     # later scan from the baseline one.
     session = {"session": cohort.sessions} if cohort.session_column else {}
@@ -94,9 +94,7 @@ def regions(
     `names` is a table of the atlas's labels and their names. A row without the scan has NaN.
     """
     settings = settings or RegionSettings()
-    if out is not None:
-        refuse_unless_csv(out)
-        refuse_existing(out, overwrite)
+    check_csv(out, overwrite)
     opened = Cohort.open(cohort)
     asked = [opened.modality(name) for name in settings.modality]
     chosen = {name: m for name, m in opened.modalities.items() if not asked or any(m is a for a in asked)}
@@ -124,7 +122,4 @@ def regions(
         raise UserError(
             f"The table would have two columns named {twice}. Give the regions other names with --names."
         )
-    if out is not None:
-        folder, file = Folder.beside(out)
-        folder.write(file, csv_bytes(table))
-    return table
+    return write_csv(out, table)

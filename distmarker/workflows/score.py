@@ -9,17 +9,17 @@ import pandas as pd
 
 from distmarker.cluster import Runner, open_runner
 from distmarker.errors import UserError, listing
-from distmarker.inputs.tables import csv_bytes, refuse_unless_csv
 from distmarker.markers.calibration import Calibration
 from distmarker.markers.covariates import Design
 from distmarker.markers.folds import linked
 from distmarker.markers.link import logistic
 from distmarker.settings.compute import Compute
 from distmarker.store.cohort import Cohort, in_words
-from distmarker.store.folder import Folder, Location
+from distmarker.store.folder import Location
 from distmarker.store.model import Model
-from distmarker.store.output import refuse_existing
-from distmarker.workflows.marker.scans import Scans, is_small, open_cohort
+from distmarker.workflows.csv_output import check_csv, write_csv
+from distmarker.workflows.marker.placement import is_small
+from distmarker.workflows.marker.scans import Scans, open_cohort
 from distmarker.workflows.marker.scoring import mkl_output, read_modality
 from distmarker.workflows.marker.subjects import identities, read_covariates, scorable, subject_table
 
@@ -130,9 +130,7 @@ def score(
     `score` runs from 0 to 1, control-like; it is empty for a row that lacks a modality or a covariate.
     `atypical` marks scans unlike the training set, whose `unlikeness` is above 1.
     """
-    if out is not None:
-        refuse_unless_csv(out)
-        refuse_existing(out, overwrite)
+    check_csv(out, overwrite)
     matched = Matched.of(model, cohort)
     with open_runner(compute, small=matched.small) as runner:
         scored = matched.score(runner)
@@ -147,7 +145,4 @@ def score(
             "before trusting their scores: %s.",
             listing(table["subject"][table["atypical"]]),
         )
-    if out is not None:
-        folder, name = Folder.beside(out)
-        folder.write(name, csv_bytes(table))
-    return table
+    return write_csv(out, table)

@@ -21,11 +21,12 @@ from distmarker.store.output import Output, open_output
 from distmarker.workflows.marker.costs import training_plan
 from distmarker.workflows.marker.gram import build_gram
 from distmarker.workflows.marker.mkl_training import Problem, export_support, fit_machines
+from distmarker.workflows.marker.placement import is_small
 from distmarker.workflows.marker.prepare import Images, Prepared, prepare, save_preparation
 from distmarker.workflows.marker.rda_blocks import Holdout
 from distmarker.workflows.marker.rda_learners import train_learners
 from distmarker.workflows.marker.rda_pooling import pool
-from distmarker.workflows.marker.scans import is_small, open_cohort
+from distmarker.workflows.marker.scans import open_cohort
 from distmarker.workflows.marker.subjects import Subjects
 
 log = logging.getLogger("distmarker")

@@ -7,7 +7,7 @@ from benchmarks import kills
 from benchmarks.serial import Measuring
 from distmarker import TrainSettings, train
 from distmarker.store import matrix
-from distmarker.workflows.marker import prepare
+from distmarker.workflows.marker import measures
 from distmarker.workflows.train import plan_training
 
 GROUPS = {"label": "diagnosis", "control": "CN", "case": "AD"}
@@ -28,7 +28,7 @@ def peak_bytes(call):
     ids=str,
 )
 def test_each_task_stays_within_its_plan(job, tmp_path, settings, monkeypatch):
-    monkeypatch.setattr(prepare, "_MOST_RECALLED", 0)  # So that every stage has tasks.
+    monkeypatch.setattr(measures, "_MOST_RECALLED", 0)  # So that every stage has tasks.
     settings = TrainSettings(**GROUPS, **settings, pretraining_epochs=1, tuning_epochs=1)
     train(job / "ingest", tmp_path / "first", settings)  # Libraries are the worker's memory, not the task's.
     runner = Measuring(peak_bytes)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from distmarker import Compute, UserError
 from distmarker.cluster import machine, open_runner, stays_here
 from distmarker.cluster.threads import on_threads
-from distmarker.workflows.marker import scans
+from distmarker.workflows.marker import placement
 
 
 @settings(derandomize=True, deadline=None, max_examples=30)
@@ -37,9 +37,13 @@ def test_asking_for_workers_never_gives_threads(asked):
 
 @pytest.mark.parametrize(("cores", "gpus", "expected"), [(2, [], True), (16, [], False), (2, ["0"], False)])
 def test_a_middling_job_goes_to_workers_if_there_are_many_cores_or_a_gpu(monkeypatch, cores, gpus, expected):
-    monkeypatch.setattr(scans, "cores", lambda: cores)
-    monkeypatch.setattr(scans, "gpus", lambda: gpus)
-    assert [scans.suits_threads(values) for values in (10**6, 5 * 10**8, 10**10)] == [True, expected, False]
+    monkeypatch.setattr(placement, "cores", lambda: cores)
+    monkeypatch.setattr(placement, "gpus", lambda: gpus)
+    assert [placement.suits_threads(values) for values in (10**6, 5 * 10**8, 10**10)] == [
+        True,
+        expected,
+        False,
+    ]
 
 
 def test_threads_plan_within_a_containers_memory(tmp_path, monkeypatch):

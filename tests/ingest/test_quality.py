@@ -11,7 +11,7 @@ from distmarker.report.qc_figures import contact_sheet, quality_figure
 from distmarker.settings.ingest import IngestSettings
 from distmarker.store.cohort import Cohort
 from distmarker.workflows.ingest import ingest
-from distmarker.workflows.marker import prepare
+from distmarker.workflows.marker import measures
 
 
 def correlations(rows):
@@ -122,8 +122,8 @@ def test_training_reuses_these_measures_only_where_they_equal_its_own(study, tmp
     study.write(14, holed)
     cohort, scores = study.ingest(mask=study.mask, smooth=smooth), []
     settings = TrainSettings(label="group", control="CN", case="AD", method="mkl")
-    assert prepare.measured_by_ingest(cohort, "t1", settings) == (smooth is None)
+    assert measures.measured_by_ingest(cohort, "t1", settings) == (smooth is None)
     for most in (100, 0):
-        monkeypatch.setattr(prepare, "_MOST_RECALLED", most)
+        monkeypatch.setattr(measures, "_MOST_RECALLED", most)
         scores.append(score(train(cohort, tmp_path / str(most), settings), cohort))
     pd.testing.assert_frame_equal(*scores, rtol=1e-9)

@@ -5,23 +5,17 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
+from distmarker.markers.typicality import SAMPLE
 from distmarker.store.cohort import Modality
 from distmarker.store.folder import Arrays
 from distmarker.workflows.ingest.scan import THUMBNAIL
 
-SAMPLES = 2048
-"""Voxels on which scans are correlated."""
-PREVIEW_BYTES = 4 * SAMPLES + 3 * THUMBNAIL**2
+PREVIEW_BYTES = 4 * SAMPLE + 3 * THUMBNAIL**2
 _MEASURES = ("level", "missing", "not_finite")
 _FAR = 5
 """Robust standard deviations from the median at which a scan stands out."""
 _COMPARED = 256
 """Voxels on which each pair of scans is compared."""
-
-
-def sample_columns(voxels: int) -> np.ndarray:
-    """A fixed random choice of columns, in random order."""
-    return np.random.default_rng(0).choice(voxels, min(SAMPLES, voxels), replace=False)
 
 
 def collect(

@@ -10,6 +10,7 @@ from distmarker.cluster import Runner, open_runner
 from distmarker.cluster.plan import Plan
 from distmarker.errors import UserError
 from distmarker.inputs.image_files import ImageError
+from distmarker.markers.typicality import sample_columns
 from distmarker.settings.compute import Compute
 from distmarker.settings.ingest import IngestSettings
 from distmarker.store.cohort import Cohort, Modality
@@ -74,7 +75,7 @@ def _write(
         return None
     rows, array = len(job.rows.keys), array_names(job.rows.files)[part.name]
     old = (part.old, job.base.previews(part.name)) if job.base and part.old else None
-    columns = old[1]["columns"] if old else quality.sample_columns(len(voxels))
+    columns = old[1]["columns"] if old else sample_columns(len(voxels))
     folders = output.stage / array, output.scratch / array
     matrix, blocks = stages.write_scans(runner, part, voxels, columns, rows, folders, job.problems)
     found = quality.collect(blocks, matrix.shape, columns, old)

@@ -9,7 +9,7 @@ from distmarker.store.cohort import Cohort, Modality
 from distmarker.store.folder import Folder
 from distmarker.store.matrix import SLAB
 from distmarker.workflows.marker import gram, mkl_training, rda_pooling
-from distmarker.workflows.marker.prepare import by_span, measured_by_ingest
+from distmarker.workflows.marker.measures import by_span, measured_by_ingest
 from distmarker.workflows.marker.rda_blocks import SURVEY_SLAB, regrouped_matrix
 from distmarker.workflows.marker.rda_learners import bundle_bytes
 from distmarker.workflows.marker.scans import BATCH, Scans, slabs, tile_height

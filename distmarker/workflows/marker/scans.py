@@ -1,13 +1,12 @@
 """A view of some rows and voxels of a cohort, which is what a task is sent in place of the voxels."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Self
 
 import numpy as np
 
-from distmarker.cluster.machine import cores, gpus
 from distmarker.errors import UserError
 from distmarker.store.cohort import Cohort, Modality
 from distmarker.store.folder import Location
@@ -19,10 +18,6 @@ TILE = 2**23
 BATCH = 128
 _SPAN = 2**28
 _LEAST_SPANS = 4
-_SMALL = 2**26
-"""Jobs that read no more values than this run on threads."""
-_FEW_CORES, _SMALL_ON_FEW = 4, 2**31
-"""A few threads seldom wait for the GIL, so they stay ahead of workers on larger jobs too."""
 
 
 def tile_height(values: Voxels, width: int) -> int:
@@ -142,13 +137,3 @@ class Gathering:
 def open_cohort(cohort: Location | Cohort) -> Cohort:
     """The cohort at a path, or the one given."""
     return cohort if isinstance(cohort, Cohort) else Cohort.open(cohort)
-
-
-def suits_threads(values: int) -> bool:
-    """Whether a job that reads this many values is quicker on threads than on new workers."""
-    return values <= _SMALL or (values <= _SMALL_ON_FEW and cores() <= _FEW_CORES and not gpus())
-
-
-def is_small(cohort: Cohort, modalities: Iterable[str], scans: int) -> bool:
-    """`suits_threads`, for this many of a cohort's scans."""
-    return suits_threads(scans * sum(len(cohort.modality(name).voxels) for name in modalities))

@@ -16,8 +16,8 @@ from distmarker.store.matrix import SLAB
 from distmarker.store.model import Model
 from distmarker.workflows.marker.costs import reading_bytes
 from distmarker.workflows.marker.gram import stretches
+from distmarker.workflows.marker.measures import SPAN_ROWS, measure_tile, stacked
 from distmarker.workflows.marker.mkl_training import support_matrices
-from distmarker.workflows.marker.prepare import SPAN_ROWS, measure_tile, stacked
 from distmarker.workflows.marker.scans import Gathering, Scans, divide, slabs, span_height
 
 _MKL_ROWS = 512

@@ -10,15 +10,13 @@ from distmarker.errors import UserError, listing
 from distmarker.inputs.tables import (
     Table,
     TableSource,
-    csv_bytes,
     parse_missing,
     read_table,
-    refuse_unless_csv,
 )
 from distmarker.onset.model import OnsetModel
-from distmarker.store.folder import Folder, Location
+from distmarker.store.folder import Location
 from distmarker.store.onset import StoredOnset
-from distmarker.store.output import refuse_existing
+from distmarker.workflows.csv_output import check_csv, write_csv
 from distmarker.workflows.onset.columns import read_confounders, read_features
 from distmarker.workflows.onset.results import prediction_columns, with_id
 
@@ -88,9 +86,7 @@ def predict_onset(
 
     `missing` adds to the codes for missing values that the model was fitted with.
     """
-    if out is not None:
-        refuse_unless_csv(out)
-        refuse_existing(out, overwrite)
+    check_csv(out, overwrite)
     stored, table = StoredOnset.open(model), read_table(table)
     record, fitted = stored.record, stored.model()
     names, levels = list(fitted.data.names), record["confounders"]
@@ -118,8 +114,4 @@ def predict_onset(
         "missing": gaps.to_numpy().sum(0),
         "atypical": _outside(fitted, values, [*names, *sources]),
     }
-    predictions = with_id(columns, record["id"], ids)
-    if out is not None:
-        folder, name = Folder.beside(out)
-        folder.write(name, csv_bytes(predictions))
-    return predictions
+    return write_csv(out, with_id(columns, record["id"], ids))

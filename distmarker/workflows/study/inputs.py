@@ -13,6 +13,7 @@ from distmarker.settings.study import IngestSection, Study, only, with_keys
 from distmarker.store.cohort import Cohort
 from distmarker.store.folder import Folder, fingerprint
 from distmarker.store.output import read_record
+from distmarker.workflows.marker.subjects import categorical_columns, read_covariates, subject_table
 from distmarker.workflows.study.ledger import Ledger
 from distmarker.workflows.study.markers import Subjects, check_enrichment
 
@@ -45,12 +46,11 @@ def _read_scans(inputs: Inputs, section: IngestSection) -> None:
 def _read_cohort(inputs: Inputs, path: str) -> None:
     cohort = Cohort.open(path)
     keys = list(zip(cohort.subjects, cohort.sessions, strict=True))
-    inputs.subjects = Subjects(Table(cohort.table, "The cohort's table"), keys, list(cohort.modalities))
+    inputs.subjects = Subjects(subject_table(cohort), keys, list(cohort.modalities))
 
 
 def _check_marker(inputs: Inputs, study: Study) -> None:
     from distmarker.inputs.images import read_image
-    from distmarker.workflows.marker.subjects import categorical_columns, read_covariates
 
     assert study.marker and inputs.subjects
     marker, table = study.marker, inputs.subjects.table

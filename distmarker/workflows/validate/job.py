@@ -20,8 +20,9 @@ from distmarker.store.cohort import Cohort
 from distmarker.store.folder import Arrays, Location, fingerprint
 from distmarker.store.output import open_output
 from distmarker.workflows.marker.costs import training_plan
+from distmarker.workflows.marker.placement import is_small
 from distmarker.workflows.marker.prepare import Images
-from distmarker.workflows.marker.scans import is_small, open_cohort
+from distmarker.workflows.marker.scans import open_cohort
 from distmarker.workflows.marker.subjects import Subjects, categorical_columns, read_covariates, subject_table
 from distmarker.workflows.score import identified
 from distmarker.workflows.validate import tables
