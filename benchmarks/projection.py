@@ -44,9 +44,10 @@ def main():
     stored, costs, client = folder / "training.zarr", {}, {}
     with threadpool_limits(1):
         reading, client["ingest"] = timed(distmarker.ingest, folder / "training.csv", stored, scans)
+        view = Cohort.open(stored)[:]  # Like a cohort of 50,000, a view has its levels read afresh.
         for method in ("mkl", "rda", "rda"):  # The first rDA also loads the trainer.
             settings = distmarker.TrainSettings(**GROUPS, method=method)
-            costs[method], client[method] = timed(distmarker.train, stored, folder / method, settings)
+            costs[method], client[method] = timed(distmarker.train, view, folder / method, settings)
         # At this size a task trains a single block, which is less efficient per learner.
         x, rows = (
             np.random.default_rng(0).standard_normal((1, SUBJECTS, 128), "f4"),
