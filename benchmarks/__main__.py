@@ -28,10 +28,9 @@ def machine():
     )
 
 
-def measured(name, quick=False):
-    """A benchmark's table."""
-    module = import_module(f"benchmarks.{name}")
-    return getattr(module, "table", harness.table)(module.run(quick))
+def tabulated(module, results):
+    """A benchmark's table: its own kind, or else the harness's."""
+    return getattr(module, "table", harness.table)(results)
 
 
 def write(name, text):
@@ -46,4 +45,5 @@ if __name__ == "__main__":
     compileall.compile_dir(Path(distmarker.__file__).parent, quiet=1)  # As pip does for every rival.
     write("machine", machine())
     for name in [argument for argument in sys.argv[1:] if argument in NAMES] or NAMES:
-        write(name, measured(name))
+        module = import_module(f"benchmarks.{name}")
+        write(name, tabulated(module, module.run(False)))

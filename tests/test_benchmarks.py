@@ -1,14 +1,19 @@
 import sys
+from importlib import import_module
 
 import pytest
 
-from benchmarks.__main__ import NAMES, PAGE, machine, measured
+from benchmarks.__main__ import NAMES, PAGE, machine, tabulated
 from benchmarks.harness import Command, race, table
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_each_benchmark_runs_small_and_has_its_place(name):
-    assert len(measured(name, quick=True).splitlines()) > 3
+    module = import_module(f"benchmarks.{name}")
+    rows = module.run(True)
+    # The table of shapes has a line for their sizes, and one for each command.
+    lines = 1 + len(rows["Tiny"][1]) if name == "shapes" else len(rows)
+    assert len(tabulated(module, rows).splitlines()) == 2 + lines > 3
     assert f"<!-- {name} -->\n" in PAGE.read_text()
 
 

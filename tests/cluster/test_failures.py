@@ -152,7 +152,7 @@ def test_a_final_solve_needs_only_one_large_worker():
             def name(pause):  # Long enough for idle workers to steal it.
                 return time.sleep(pause) or get_worker().name
 
-            assert set(runner.map(name, [0.3] * 6, large=True)) == {"large"}
+            assert set(runner.map(name, [0.3] * 12, large=True)) == {"large"}
             # When the large worker leaves for good, its tasks go to the others rather than wait for ever.
             names = runner.map(name, [0, 1, 1], large=True)
             assert next(names) == "large"

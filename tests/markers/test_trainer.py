@@ -33,25 +33,33 @@ def fit(x, y, draws):
 
 @pytest.mark.parametrize("ops", ["compiled", *DEVICES])
 @pytest.mark.parametrize(
-    ("subjects", "voxels", "settings"),
+    ("subjects", "voxels", "settings", "dtype", "tolerance"),
     [
         # One step of each stage: the weights differ from their start by the gradients alone.
-        (20, 21, {"pretraining_epochs": 1, "tuning_epochs": 1}),
-        (20, 21, {"pretraining_epochs": 0, "tuning_epochs": 1}),
-        (70, 21, {}),
-        (65, 131, {}),
-        (9, 1, {"batch": 1, "layers": (1, 1), "learners_per_block": 1, "tuning_epochs": 2}),
-        (50, 21, {"layers": (6, 5, 1), "learners_per_block": 3, "batch": 16}),
-        (50, 21, {"layers": (6,), "learners_per_block": 1}),
+        (20, 21, {"pretraining_epochs": 1, "tuning_epochs": 1}, torch.float64, 1e-13),
+        (20, 21, {"pretraining_epochs": 0, "tuning_epochs": 1}, torch.float64, 1e-13),
+        (70, 21, {}, torch.float64, 1e-11),
+        (70, 21, {}, torch.float32, 1e-4),
+        (65, 131, {}, torch.float64, 1e-11),
+        (
+            9,
+            1,
+            {"batch": 1, "layers": (1, 1), "learners_per_block": 1, "tuning_epochs": 2},
+            torch.float64,
+            1e-11,
+        ),
+        (50, 21, {"layers": (6, 5, 1), "learners_per_block": 3, "batch": 16}, torch.float64, 1e-11),
+        (50, 21, {"layers": (6,), "learners_per_block": 1}, torch.float64, 1e-11),
     ],
 )
-def test_matches_one_autograd_model_at_a_time(ops, subjects, voxels, settings):
+def test_matches_one_autograd_model_at_a_time(ops, subjects, voxels, settings, dtype, tolerance):
     """The GPU's operations also run on a CPU, where float64 checks the loops that both share."""
     x, y = problem(subjects, voxels)
     settings, exact = RdaSettings(**settings), torch.tensor(x, dtype=torch.float64)
     draws = draw(settings, 1, range(3 * settings.learners_per_block), voxels)
-    ours = fit(x if ops == "compiled" else exact.to(ops), y, draws)
-    steps, tolerance = autograd_sda.steps(autograd_sda.with_autograd), 3e-6 if ops == "compiled" else 1e-11
+    ours = fit(x if ops == "compiled" else exact.to(ops, dtype), y, draws)
+    steps = autograd_sda.steps(autograd_sda.with_autograd)
+    tolerance = 3e-6 if ops == "compiled" else tolerance  # Compiled code is always float32.
     for learner in range(len(draws.keep)):
         theirs = autograd_sda.fit(exact, torch.tensor(y), draws, learner, steps)
         for value, expected in zip(ours.values(), theirs, strict=True):
