@@ -25,8 +25,7 @@ def stays_here(compute: Compute | Runner | None, *, small: bool) -> bool:
     if isinstance(compute, Runner):
         return False
     compute = compute or Compute()
-    asked = compute.workers or compute.memory or compute.scheduler or compute.device == "cuda"
-    return small and not asked and not _active_client(compute)
+    return small and not compute.asks_for_workers and not _active_client(compute)
 
 
 @contextmanager

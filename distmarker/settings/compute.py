@@ -34,6 +34,11 @@ class Compute(Settings):
         return self
 
     @property
+    def asks_for_workers(self) -> bool:
+        """Whether these settings rule out this process's threads, however small the job."""
+        return bool(self.workers or self.memory or self.scheduler or self.device == "cuda")
+
+    @property
     def memory_bytes(self) -> int | None:
         """The memory limit of one local worker, if given."""
         return None if self.memory is None else int(TypeAdapter(ByteSize).validate_python(self.memory))

@@ -45,9 +45,7 @@ class Workers:
     def get(self, large: bool = False) -> Compute | Runner:
         """What a job takes as `compute`."""
         given = self._compute
-        if isinstance(given, Compute) and (
-            large or given.workers or given.memory or given.scheduler or given.device == "cuda"
-        ):
+        if isinstance(given, Compute) and (large or given.asks_for_workers):
             self._compute = self._stack.enter_context(open_runner(given))
         return self._compute
 
