@@ -111,13 +111,14 @@ class DaskRunner(Runner):
 
     def _check_alive(self, gpu: bool) -> None:
         workers = self._workers(gpu and self.device != "cpu")
+        everyone = self._workers()
         for future, names in list(self._tied.items()):
-            if not future.done() and names.isdisjoint(self._room()):
+            if not future.done() and names.isdisjoint(worker["name"] for worker in everyone):
                 names.clear()
                 future.cancel()  # It would wait for ever, so `map` submits it again.
         if workers:
             self._idle_since = None
-            self.slots = sum(worker["nthreads"] for worker in self._workers()) or 1
+            self.slots = sum(worker["nthreads"] for worker in everyone) or 1
         elif self._idle_since is None:
             self._idle_since = time.monotonic()
             log.info("Waiting for Dask workers")

@@ -64,16 +64,19 @@ def _fine_tune(x: Any, y: np.ndarray, shares: np.ndarray, layers: list[Layer], d
     """
     ops, (blocks, _, size, voxels), each = _ops(x), x.shape, len(draws.keep) // len(x)
     shapes = list(pairwise([voxels, *(each * units for units in draws.widths[1:])]))
-    ws, links = (tuple(ops.zeros(x, count, *shape) for shape in shapes) for count in (blocks, 1))
+    ws = tuple(ops.zeros(x, blocks, *shape) for shape in shapes)
+    links = tuple(ops.zeros(x, 1, *shape) for shape in shapes[1:])
     parts = [(k, w, t) for k, (w, _) in enumerate(layers) for t in range(each)]
     for k, w, t in parts:
-        _own_part(ws[k], w, t)[...], _own_part(links[k], w, t)[...] = w[t::each], 1
+        _own_part(ws[k], w, t)[...] = w[t::each]
+        if k:
+            _own_part(links[k - 1], w, t)[...] = 1
     ps = tuple(p.reshape(blocks, 1, -1) for _, p in layers)
     hs, deltas = (tuple(ops.zeros(x, blocks, size, units) for _, units in shapes) for _ in range(2))
     gradients = tuple(ops.zeros(x, blocks, *shape) for shape in shapes[1:])
     spares = tuple(ops.zeros(x, blocks, units, size) for _, units in shapes[1:])
     rates = ops.beside(x, -draws.tuning.reshape(blocks, 1, 1, each)) * ops.beside(x, shares[..., None])
-    labels, upper = ops.beside(x, y[None, ..., None]), (links[1:], gradients, spares)
+    labels, upper = ops.beside(x, y[None, ..., None]), (links, gradients, spares)
     ops.run(steps.fine_tuning, blocks, draws.tuning_epochs, x, labels, rates, ws, ps, hs, deltas, upper)
     for k, w, t in parts:
         w[t::each] = _own_part(ws[k], w, t)
