@@ -1,13 +1,23 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: benchmark gpu demo test test-bucket-and-chart test-integration lint
+.PHONY: benchmark gpu demo test test-bucket-and-chart test-integration test-lowest test-python-3.13 lint
 
-# Without a GPU, take torch's CPU build if one of pip's sources offers it.
-.venv/installed: pyproject.toml
-	$(PYTHON) -m venv .venv
-	nvidia-smi >/dev/null 2>&1 || $(BIN)/pip install -q 'torch==2.13.0+cpu' 2>/dev/null || \
+# $(call environment,PYTHON,FOLDER). Without a GPU, take torch's CPU build if one of pip's sources offers it.
+define environment
+	$(1) -m venv $(2)
+	nvidia-smi >/dev/null 2>&1 || $(2)/bin/pip install -q 'torch==2.13.0+cpu' 2>/dev/null || \
 		echo "No CPU build of torch is offered; installing the default build."
+endef
+
+# $(call main_job,FOLDER): the demo on two workers, then the readers and the stored formats.
+define main_job
+	$(1)/bin/distmarker demo $(1)/demo --workers 2 --overwrite
+	$(1)/bin/pytest -q tests/tables tests/formats
+endef
+
+.venv/installed: pyproject.toml
+	$(call environment,$(PYTHON),.venv)
 	$(BIN)/pip install -q -e '.[dev]'
 	touch $@
 
@@ -23,6 +33,18 @@ test-bucket-and-chart: .venv/installed
 
 test-integration: .venv/installed
 	$(BIN)/pytest -q -m integration
+
+# Every dependency but torch at its declared floor.
+test-lowest:
+	$(call environment,$(PYTHON),.tools/lowest)
+	sed -nE '/"torch/d; s/.*"([a-z0-9-]+)(\[.*\])?>=([0-9.]+)".*/\1==\3/p' pyproject.toml > .tools/lowest/floors.txt
+	.tools/lowest/bin/pip install -q -c .tools/lowest/floors.txt '.[s3,slurm]' pytest hypothesis
+	$(call main_job,.tools/lowest)
+
+test-python-3.13:
+	$(call environment,python3.13,.tools/python-3.13)
+	.tools/python-3.13/bin/pip install -q . pytest hypothesis
+	$(call main_job,.tools/python-3.13)
 
 benchmark: .venv/installed
 	$(BIN)/python -m benchmarks
