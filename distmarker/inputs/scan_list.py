@@ -9,6 +9,7 @@ import pandas as pd
 
 from distmarker.errors import UserError, listing
 from distmarker.inputs.patterns import Key, Pattern, resolve
+from distmarker.inputs.subject_ids import find_id
 from distmarker.inputs.tables import Table
 from distmarker.store.cohort import scan_label
 from distmarker.store.folder import Folder
@@ -40,11 +41,6 @@ def check_size(rows: int, name: object) -> None:
 
 def _keys(table: Table, id_column: str, session_column: str) -> list[Key]:
     subjects = table.text(id_column).tolist()
-    if "" in subjects:
-        raise UserError(
-            f"{table.name} has no ID in column {id_column!r} of data row {subjects.index('') + 1}. "
-            "Fill it in, or name the column of IDs with --id."
-        )
     sessions = table.text(session_column).tolist() if session_column else [""] * len(subjects)
     keys = list(zip(subjects, sessions, strict=True))
     if repeated := [scan_label(*key) for key, count in Counter(keys).items() if count > 1]:
@@ -100,7 +96,7 @@ def list_scans(
 ) -> ScanList:
     """List a table's scans. Its paths and the patterns in `images` are relative to `base`."""
     check_size(len(table), table.name)
-    id_column = table.find(id_column) if id_column else table.columns[0]
+    id_column = find_id(table, id_column)
     session_column = table.find(session_column) if session_column else ""
     sources = _sources(table, images, base)
     keys = _keys(table, id_column, session_column)

@@ -1,7 +1,6 @@
 """Works out which rows belong together, so that no subject or family is on both sides of a split."""
 
 import logging
-import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,32 +9,28 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from distmarker.errors import UserError
+from distmarker.inputs.column_names import Role, ends_in_id, is_named, named
+from distmarker.inputs.people import people
+from distmarker.inputs.subject_ids import (
+    find_id,
+    id_candidates,
+    is_row_numbers,
+    looks_like_id,
+    person_columns,
+)
 from distmarker.inputs.tables import Table
-from distmarker.inputs.times import is_date
 from distmarker.settings.onset import OnsetSettings
 
 log = logging.getLogger("distmarker")
 
-_PERSON = re.compile(
-    r"(subj(ect)?|sub|participant|patient|person|individual)(id|no|nr|num|number|code)?|[rip]id|ptid|eid"
-)
-_FAMILY = re.compile(r"(fam(ily)?|pedigree|kindred)(id|no|nr|num|number|code)?|fid")
-_OTHER = re.compile(r"(^|[\W_])(id|uid|ID|UID|Id)$|[a-z](ID|Id|UID)$|^(Measure:.*|[lr]h\.aparc.*)$")
-_COUNTER = re.compile(r"(ses|session|visit)(id|no|nr|num|number|code)?|viscode2?|unnamed\d+|index|")
 
-
-def _named(pattern: re.Pattern, column: str) -> bool:
-    return bool(pattern.fullmatch(re.sub(r"[\W_]", "", column.casefold())))
-
-
-def named_like_id(column: str) -> bool:
-    """Whether a column's name says that it identifies, rather than measures."""
-    return _named(_PERSON, column) or _named(_FAMILY, column) or bool(_OTHER.search(column))
+def _named_like_id(column: str) -> bool:
+    return is_named(column, Role.PERSON, Role.ID, Role.FAMILY) or ends_in_id(column)
 
 
 def is_bookkeeping(column: str) -> bool:
     """Whether a column names or numbers subjects, visits or rows, and so is no feature unless asked for."""
-    return named_like_id(column) or _named(_COUNTER, column)
+    return _named_like_id(column) or is_named(column, Role.SESSION, Role.ROW_NUMBER)
 
 
 def _repeats(table: Table, column: str) -> int:
@@ -44,22 +39,13 @@ def _repeats(table: Table, column: str) -> int:
     return int(pd.Series(cells[cells != ""]).duplicated().sum())
 
 
-def _looks_like_id(table: Table, column: str) -> bool:
-    """Named like one, or many-valued: as text, or as a first column of whole numbers in runs."""
-    if _named(_COUNTER, column) and table.is_numeric(column):
-        return False
-    if named_like_id(column):
-        return True
+def _numbered_in_runs(table: Table, column: str) -> bool:
+    """Whether a column has many whole numbers, each in one run of rows, as numeric IDs are listed."""
     cells = table.text(column)
-    distinct = set(cells) - {""}
-    if len(distinct) < max(10, len(table) / 15):
-        return False
-    if not table.is_numeric(column):
-        return 2 * sum(map(is_date, distinct)) < len(distinct)
-    if column != table.columns[0] or not all(cell.isdecimal() for cell in cells):
+    if len(set(cells)) < max(10, len(table) / 15) or not all(cell.isdecimal() for cell in cells):
         return False
     steps = np.diff(cells.astype(float))
-    in_runs = np.count_nonzero(steps) + 1 == len(distinct)
+    in_runs = np.count_nonzero(steps) + 1 == len(set(cells))
     return bool(in_runs and ((steps >= 0).all() or (steps == 0).mean() > 0.1))
 
 
@@ -72,48 +58,60 @@ class Subjects:
     groups: np.ndarray
 
 
-def _find_id(table: Table, settings: OnsetSettings, spoken_for: set[str]) -> str | None:
-    if settings.id:
-        column = table.find(settings.id)
-        if (empty := table.text(column) == "").any():
-            raise UserError(f"{table.place(int(empty.argmax()))}: the ID in {column!r} is empty. Fill it in.")
-        return column
-    # A number that the user names as a feature is a measurement, unless its name says otherwise.
-    spoken_for = spoken_for | {table.find(name) for name in settings.feature if not named_like_id(name)}
-    alike = [column for column in table.columns if column not in spoken_for and _looks_like_id(table, column)]
-    unique = [column for column in alike if not _repeats(table, column) and all(table.text(column))]
-    for column in alike:
-        if (count := _repeats(table, column)) and not settings.independent_rows:
+def _refuse_possible_ids(table: Table, columns: list[str], has_id: bool) -> None:
+    """Refuse to take the rows for as many people while a column suggests otherwise."""
+    leading = next((column for column in table.columns if not is_row_numbers(table, column)), None)
+    for column in columns:
+        numbered = column == leading and not is_named(column, Role.AGE) and _numbered_in_runs(table, column)
+        suspect = numbered or is_named(column, Role.FAMILY) or looks_like_id(table, column)
+        if suspect and (count := _repeats(table, column)):
             raise UserError(
                 f"Column {column!r} of {table.name} looks like an ID, and {count} rows repeat one. Pass "
                 f"--id '{column}' to keep each subject on one side of every split, or --independent-rows "
                 "if every row is another person."
             )
-    if unique:
-        log.info("Column %r is taken as the ID.", unique[0])
-    return unique[0] if unique else None
+        if numbered and not has_id:
+            raise UserError(
+                f"Column {column!r} of {table.name} could be an ID or a measurement. Pass --id '{column}' "
+                "if it is the ID, or --independent-rows if it is a feature and every row is another person."
+            )
+
+
+def _optional_id(table: Table, settings: OnsetSettings, spoken_for: set[str]) -> str | None:
+    """Unlike scans, a table of features needs no ID, as long as nothing in it says that people repeat."""
+    if settings.id:
+        return find_id(table, settings.id)
+    # A number that the user names as a feature is a measurement, unless its name says otherwise.
+    spoken_for = spoken_for | {table.find(name) for name in settings.feature if not _named_like_id(name)}
+    found = [c for c in id_candidates(table, spoken_for) if all(table.text(c)) and not _repeats(table, c)]
+    if not settings.independent_rows:
+        _refuse_possible_ids(table, [c for c in table.columns if c not in spoken_for], bool(found))
+    if found:
+        log.info("Column %r is taken as the ID.", found[0])
+    return find_id(table, found[0]) if found else None
 
 
 def find_subjects(table: Table, settings: OnsetSettings) -> Subjects:
-    """Group the rows that share an ID or a family, directly or through other rows."""
+    """Group the rows that share a person or a family, directly or through other rows."""
     family = [table.find(settings.family)] if settings.family else []
     spoken_for = {table.find(name) for name in (settings.target, *settings.adjust, *family)}
-    id_column = _find_id(table, settings, spoken_for)
+    id_column = _optional_id(table, settings, spoken_for)
     tied_by = [id_column, *family] if id_column else family
+    if settings.independent_rows:
+        return Subjects(id_column, tied_by, np.arange(len(table)))
 
     def tie(columns: list[str]) -> np.ndarray:
         rows = np.arange(len(table))
         links = [rows]
         for column in columns:
-            cells = table.text(column) if column == id_column else table.labels(column)
+            cells = people(table.text(column) if column == id_column else table.labels(column))
             _, first, value_of = np.unique(cells, return_index=True, return_inverse=True)
             links.append(np.where(cells == "", rows, first[value_of]))
         ends = np.tile(rows, len(links)), np.concatenate(links)
         return connected_components(coo_array((np.ones(len(ends[0])), ends)), directed=False)[1]
 
-    for column in table.columns if settings.id else ():
-        kin = _named(_PERSON, column) or (_named(_FAMILY, column) and not family)
-        if kin and column not in spoken_for and tie([*tied_by, column]).max() < tie(tied_by).max():
+    for column in [*person_columns(table), *(() if family else named(Role.FAMILY, table.columns))]:
+        if column not in spoken_for and tie([*tied_by, column]).max() < tie(tied_by).max():
             log.info("Rows that share a value of %r also stay together.", column)
             tied_by.append(column)
     return Subjects(id_column, tied_by, tie(tied_by))

@@ -1,0 +1,56 @@
+"""Tells the person from an ID that also names a visit, as FreeSurfer's `X_tp1.long.X` does."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+_LONGITUDINAL = re.compile(r"(?P<visit>.+)\.long\.(?P<person>[^/]+)/?")
+_BIDS = re.compile(r"(?P<person>.+?)[_/.-](?P<visit>ses-.+)")
+_SUFFIXED = re.compile(
+    r"(?P<person>.+?)[_.-]"
+    r"(?P<visit>(tp|timepoint|visit|session|ses|wave|scan|mri?|fu|v|m|mr_d)[_-]?\d{1,4}|bl|baseline|followup)",
+    re.IGNORECASE,
+)
+
+
+def _split_by_convention(identifier: str) -> tuple[str, str] | None:
+    if found := _LONGITUDINAL.fullmatch(identifier):
+        return found["person"], found["visit"].removeprefix(found["person"]).lstrip("_.-")
+    if found := _BIDS.fullmatch(identifier):
+        return found["person"], found["visit"]
+    return None
+
+
+def people_and_visits(ids: Iterable[object]) -> tuple[np.ndarray, np.ndarray]:
+    """Each ID's person and visit. An ID that names no visit is its own person, and its visit is ""."""
+    places, distinct = pd.factorize(np.array([str(identifier) for identifier in ids], object))
+    split = {text: parts for text in distinct if (parts := _split_by_convention(text))}
+    suffixed = {
+        text: (found["person"], found["visit"])
+        for text in distinct
+        if text not in split and (found := _SUFFIXED.fullmatch(text))
+    }
+    # A cohort has more people than visits. Otherwise the suffix counts people, as in AD_M01 to AD_M40.
+    if len({person for person, _ in suffixed.values()}) > len({visit for _, visit in suffixed.values()}):
+        split |= suffixed
+    parts = np.array([split.get(text, (text, "")) for text in distinct], object).reshape(-1, 2)
+    return parts[places, 0], parts[places, 1]
+
+
+def people(ids: Iterable[object]) -> np.ndarray:
+    """Each ID's person."""
+    return people_and_visits(ids)[0]
+
+
+def hides_visits(ids: np.ndarray) -> bool:
+    """Whether some of the IDs differ only in their visit."""
+    return len(set(people(ids))) < len(set(ids))
+
+
+def seen_among(ids: Iterable[object], known: Iterable[object]) -> np.ndarray:
+    """Which IDs are of a person who is among the `known` IDs, at any visit."""
+    earlier = list(known)
+    everyone = people([*earlier, *ids])
+    return pd.Index(everyone[len(earlier) :]).isin(everyone[: len(earlier)])

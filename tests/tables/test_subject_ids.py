@@ -1,0 +1,90 @@
+"""Which column is the subject, and which IDs are one person."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from distmarker.errors import UserError
+from distmarker.inputs.people import people, seen_among
+from distmarker.inputs.subject_ids import find_id
+from distmarker.inputs.tables import read_table
+
+N = 24
+ROWS, SHUFFLED = np.arange(1, N + 1), np.random.default_rng(0).permutation(3 * N)[:N]
+NAMES, TWICE = [f"p{n}" for n in ROWS], [f"p{n // 2}" for n in ROWS]
+PATHS, VOLUMES = [f"scans/{n}.nii.gz" for n in ROWS], ROWS * 1.37 + 3000.001
+
+
+def saved(tmp_path, columns):
+    pd.DataFrame(columns).to_csv(tmp_path / "t.csv", index=False)
+    return read_table(tmp_path / "t.csv")
+
+
+@pytest.mark.parametrize(
+    ("columns", "expected"),
+    [
+        ({"": ROWS, "code": TWICE}, "code"),
+        ({"": SHUFFLED, "age": ROWS, "RID": ROWS + 7}, "RID"),
+        ({"Unnamed: 0": SHUFFLED, "X": ROWS[::-1], "name": NAMES}, "name"),
+        ({"...1": SHUFFLED, "ID": ROWS}, "ID"),
+        ({"nr": ROWS - 1, "name": NAMES}, "name"),
+        ({"": NAMES, "volume": VOLUMES}, "column 1"),
+        ({"code": [f"{n:03}" for n in ROWS], "volume": VOLUMES}, "code"),
+        ({"ID": ROWS, "volume": VOLUMES}, "ID"),
+        ({"ID": ROWS, "RID": SHUFFLED, "PTID": NAMES}, "RID"),
+        ({"MRI ID": NAMES, "Subject ID": TWICE}, "Subject ID"),
+        ({"FILE_ID": NAMES, "SUB_ID": ROWS}, "FILE_ID"),
+        ({"t1": PATHS, "participant_id": NAMES}, "participant_id"),
+        ({"STUDYID": "A", "SITEID": ROWS // 2, "USUBJID": TWICE}, "USUBJID"),
+        ({"Measure:volume": NAMES, "SUB": VOLUMES}, "Measure:volume"),
+        ({"name": NAMES, "patient": ROWS % 2}, "name"),
+    ],
+)
+def test_the_id_is_found(tmp_path, columns, expected):
+    assert find_id(saved(tmp_path, columns)) == expected
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"": ROWS, "volume": VOLUMES},
+        {"": SHUFFLED, "t1": PATHS},
+        {"subject": PATHS, "age": ROWS},
+        {"volume": VOLUMES, "name": NAMES},
+        {"volume": SHUFFLED + 3000, "name": NAMES},
+        {"date": pd.date_range("2020-01-01", periods=N), "age": ROWS},
+        {"group": ["CN", "AD"] * (N // 2), "name": NAMES},
+        {"scan": NAMES, "code": TWICE},
+        {"subject": NAMES, "patient_id": TWICE},
+    ],
+)
+def test_a_doubt_is_put_to_the_user(tmp_path, columns):
+    table = saved(tmp_path, columns)
+    with pytest.raises(UserError, match="Name it with --id"):
+        find_id(table)
+    assert find_id(table, table.columns[1].upper()) == table.columns[1]
+
+
+@pytest.mark.parametrize(
+    "form",
+    ["{p}_tp{v}.long.{p}", "visit{v}of{p}.long.{p}", "{p}_ses-M0{v}", "{p}_MR{v}", "{p}_m0{v}", "{p}-V{v}"],
+)
+def test_visits_in_an_id_are_one_person(form):
+    persons = [f"002_S_{n:04}" for n in range(5) for _ in range(2)]
+    ids = [form.format(p=person, v=at % 2) for at, person in enumerate(persons)]
+    assert people(ids).tolist() == persons
+    assert seen_among([ids[1], form.format(p="002_S_0009", v=0)], ids[::2]).tolist() == [True, False]
+
+
+@pytest.mark.parametrize("form", ["AD_M{:02}", "101_V{:02}", "sub-{:03}", "011_S_{:04}", "study_scan{}"])
+def test_numbered_people_stay_apart(form):
+    ids = [form.format(n) for n in range(12)]
+    assert people(ids).tolist() == ids
+
+
+def test_init_follows_the_same_rule(cli, tmp_path):
+    for columns, expected in ({"name": NAMES}, "name"), ({}, None):
+        saved(tmp_path, {"": ROWS, **columns, "t1": PATHS})
+        found = cli("init", tmp_path / "t.csv", "--out", tmp_path / "s.toml", "--json", "--overwrite").json
+        assert found["settings"]["ingest"]["id"] == expected
+        assert ("[ingest] id" in found["fill_in"]) == (expected is None)
