@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 from distmarker import __version__
+from distmarker.cli.encoding import tolerate_any_encoding
 from distmarker.errors import UserError
 
 # Commands load only when called, which keeps --help quick.
@@ -94,6 +95,7 @@ def run(arguments: Sequence[str]) -> int:
 
 def main() -> None:
     """The program's entry point."""
+    tolerate_any_encoding()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Importing torch and pandas makes a million lasting objects, which the collector need not keep scanning.
     gc.set_threshold(200_000)

@@ -30,6 +30,7 @@ _FORMATS: tuple[Any, ...] = (
     nibabel.Minc1Image,
 )
 SUFFIXES = (".nii", ".nii.gz", ".img", ".img.gz", ".hdr", ".hdr.gz", ".mgz", ".mgh", ".mnc")
+_GOOD_RAS_FLAG = slice(28, 30)
 _EXCESS = f"holds more than the limit of {MAX_EXTRA_BYTES >> 20} MiB besides its voxels"
 
 
@@ -102,7 +103,10 @@ def _load(url: str, stack: ExitStack) -> Any:
             if kind is nibabel.Spm2AnalyzeImage:
                 folder, name = Folder.beside(url)[0], f"{root}.mat"
                 files["mat"] = _stream(folder.address(name), stack) if folder.exists(name) else io.BytesIO()
-            return kind.from_file_map(kind.make_file_map(files), mmap=False)
+            image = kind.from_file_map(kind.make_file_map(files), mmap=False)
+            if kind is nibabel.MGHImage:  # nibabel sets the flag as it loads, so ask the file itself.
+                image.extra["goodRASFlag"] = any(start[_GOOD_RAS_FLAG])
+            return image
     raise _Refusal("has no valid header (NIfTI, Analyze, MGH or MINC-1): it is truncated or of another kind")
 
 

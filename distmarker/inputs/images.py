@@ -13,6 +13,10 @@ from distmarker.inputs.image_files import open_image, read_voxels
 from distmarker.store.folder import Location, locate
 from distmarker.store.grid import Grid
 
+_MM_PER_UNIT = {1: 1000.0, 3: 0.001}
+"""By NIfTI's codes for metres and microns."""
+_VOXEL_RANGE_MM = (0.005, 100)
+
 
 @dataclass(frozen=True, eq=False)
 class Image:
@@ -40,14 +44,30 @@ def _turned(shape: tuple[int, ...], affine_values: tuple[float, ...]) -> tuple[n
     return turn, Grid((x, y, z), affine @ orientations.inv_ornt_aff(turn, shape))
 
 
+def _affine_in_mm(image: Any) -> np.ndarray:
+    """NIfTI may count in metres or microns. Where that makes absurd voxels, the unit is a stale default."""
+    if not isinstance(image, nibabel.Nifti1Pair):
+        return image.affine
+    scale = _MM_PER_UNIT.get(int(image.header["xyzt_units"]) & 7, 1.0)
+    spacing = scale * np.linalg.norm(image.affine[:3, :3], axis=0).min()
+    believable = _VOXEL_RANGE_MM[0] < spacing < _VOXEL_RANGE_MM[1]
+    return np.diag([scale, scale, scale, 1]) @ image.affine if believable else image.affine
+
+
 def _to_ras(image: Any) -> tuple[np.ndarray, Grid]:
-    return _turned(tuple(map(int, image.shape[:3])), tuple(image.affine.ravel().tolist()))
+    return _turned(tuple(map(int, image.shape[:3])), tuple(_affine_in_mm(image).ravel().tolist()))
 
 
 def _oriented(image: Any) -> bool:
     if isinstance(image, nibabel.Nifti1Pair):
-        forms = image.header.get_sform(coded=True), image.header.get_qform(coded=True)
-        return len({np.linalg.det(affine) > 0 for affine, code in forms if code}) == 1
+        header = image.header
+        # The qform's handedness is the sign of pixdim[0], which a slightly invalid quaternion leaves alone.
+        right_handed = {header["pixdim"][0] >= 0} if header["qform_code"] else set()
+        if header["sform_code"]:
+            right_handed.add(np.linalg.det(header.get_sform()) > 0)
+        return len(right_handed) == 1
+    if isinstance(image, nibabel.MGHImage):
+        return image.extra["goodRASFlag"]
     return "mat" not in image.file_map or image.file_map["mat"].fileobj.tell() > 0
 
 

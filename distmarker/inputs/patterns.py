@@ -30,6 +30,17 @@ def resolve(path: str, base: Folder) -> str:
     return locate(url.address(path))
 
 
+def _fixed_length(text: str, base: Folder) -> int:
+    """How much of a pattern is a plain folder. One that exists is plain even if it is named `run{1}`."""
+    fixed = 0
+    for slash in re.finditer("/", text.split("{subject}")[0]):
+        special = _TOKEN.search(text[fixed : slash.end()])
+        if special and not Folder(resolve(text[: slash.end()], base)).exists():
+            break
+        fixed = slash.end()
+    return fixed
+
+
 @dataclass(frozen=True)
 class Pattern:
     """A fixed folder, and the pattern of paths below it."""
@@ -41,12 +52,12 @@ class Pattern:
     def parse(cls, text: str, base: Folder) -> Self:
         """Read a pattern, which is relative to `base` unless it is absolute or a URL."""
         text = text.replace("\\", "/")
-        fields = {token[1:-1] for token in _TOKEN.findall(text) if token.startswith("{")}
+        fixed = _fixed_length(text, base)
+        fields = {token[1:-1] for token in _TOKEN.findall(text[fixed:]) if token.startswith("{")}
         if "subject" not in fields or fields - set(_FIELDS):
             raise UserError(
                 f"The pattern {text!r} must have {{subject}}, and may have {{session}}; no others."
             )
-        fixed = _TOKEN.split(text)[0].rfind("/") + 1
         return cls(Folder(resolve(text[:fixed] or "./", base)), text[fixed:])
 
     def __str__(self) -> str:

@@ -35,8 +35,8 @@ def people_and_visits(ids: Iterable[object]) -> tuple[np.ndarray, np.ndarray]:
     # A cohort has more people than visits. Otherwise the suffix counts people, as in AD_M01 to AD_M40.
     if len({person for person, _ in suffixed.values()}) > len({visit for _, visit in suffixed.values()}):
         split |= suffixed
-    parts = np.array([split.get(text, (text, "")) for text in distinct], object).reshape(-1, 2)
-    return parts[places, 0], parts[places, 1]
+    pairs = np.array([split.get(text, (text, "")) for text in distinct], object).reshape(-1, 2)
+    return pairs[places, 0], pairs[places, 1]
 
 
 def people(ids: Iterable[object]) -> np.ndarray:

@@ -98,14 +98,15 @@ def regions(
     opened = Cohort.open(cohort)
     asked = [opened.modality(name) for name in settings.modality]
     chosen = {name: m for name, m in opened.modalities.items() if not asked or any(m is a for a in asked)}
-    words = {} if names is None else read_region_names(names)
     frames = [_labels(opened, settings.column)]
     size = sum(len(opened) * len(modality.voxels) for modality in chosen.values())
     with open_runner(compute, small=size < _ON_THREADS) as runner:
         runner.expect(Folder.at(cohort).url)
         for name, modality in chosen.items():
             assert modality.grid is not None
-            frame = _measure(runner, name, modality, read_atlas(atlas, modality.grid), settings.measure)
+            labels = read_atlas(atlas, modality.grid)
+            words = {} if names is None else read_region_names(names, labels)
+            frame = _measure(runner, name, modality, labels, settings.measure)
             if names is not None and (unnamed := [label for label in frame.columns if label not in words]):
                 log.warning(
                     "%s: regions without a name keep their numbers (%d): %s.",

@@ -167,3 +167,31 @@ def test_public_files_give_nibabels_values_or_the_true_reason(real_data):
         ours, theirs = read_image(path), nibabel.as_closest_canonical(theirs)
         np.testing.assert_array_equal(ours.values, theirs.get_fdata().astype("f4").reshape(theirs.shape[:3]))
         np.testing.assert_allclose(ours.grid.affine, theirs.affine, atol=1e-6)
+
+
+@pytest.mark.parametrize(("unit", "per_mm"), [("micron", 1000), ("meter", 0.001), ("meter", 1), ("mm", 1)])
+def test_any_unit_of_length_gives_millimetres(study, unit, per_mm):
+    image = nibabel.Nifti1Image(study.volume(0), np.diag([per_mm, per_mm, per_mm, 1]) @ study.affine)
+    image.header.set_xyzt_units(unit, "sec")
+    image.to_filename(study.folder / "a.nii")
+    assert read_header(study.folder / "a.nii").grid.matches(Grid(study.shape, study.affine))
+
+
+def test_an_mgh_file_that_disowns_its_orientation_gets_the_notice(study, caplog):
+    path = study.save("a.mgh", study.volume(0), kind=nibabel.MGHImage)
+    content = path.read_bytes()
+    path.write_bytes(content[:28] + bytes(2) + content[30:])
+    study.write(1)
+    study.ingest(study.frame.assign(t1="a.mgh"))
+    assert "do not say clearly which side is left" in caplog.text
+
+
+@pytest.mark.parametrize("handedness", [1, -1])
+def test_a_good_sform_is_read_beside_an_invalid_quaternion(study, handedness):
+    image = nibabel.Nifti1Image(study.volume(0), study.affine)
+    image.set_qform(study.affine, 1)
+    image.header["quatern_b"], image.header["quatern_c"] = 0.7072, 0.7072
+    image.header["pixdim"][0] = handedness
+    image.to_filename(study.folder / "a.nii")
+    header = read_header(study.folder / "a.nii")
+    assert header.grid.matches(Grid(study.shape, study.affine)) and header.oriented == (handedness == 1)

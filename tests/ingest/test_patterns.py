@@ -95,3 +95,12 @@ def test_a_file_that_two_subjects_could_claim_is_refused(study):
     study.save("scan_12_3_t1.nii", study.volume(0))
     with pytest.raises(UserError, match="could belong to 12, 3"):
         study.ingest(pd.DataFrame({"id": ["12", "3"]}), image="*_{subject}_*.nii")
+
+
+@pytest.mark.parametrize("folder", ["run{1}", "why?", "a*b [2]"])
+def test_a_folders_own_name_is_no_part_of_the_pattern(study, folder):
+    volumes = study.write(2)
+    for number, values in enumerate(volumes):
+        study.save(f"{folder}/s{number}.nii", values)
+    cohort = study.ingest(image=f"t1={study.folder / folder}/{{subject}}.nii")
+    assert (study.volumes(cohort) == volumes).all()

@@ -5,6 +5,7 @@ import pytest
 from nilearn.maskers import NiftiLabelsMasker
 
 from distmarker.errors import UserError
+from distmarker.inputs.region_names import read_region_names
 from distmarker.settings.ingest import RegionSettings
 from distmarker.workflows.regions import regions
 
@@ -88,3 +89,25 @@ def test_names_without_a_header_are_refused(study, text):
     (names := study.folder / "names.txt").write_text(text)
     with pytest.raises(UserError, match="with a header"):
         regions(study.out, study.save("atlas.nii", labels_like(study.shape)), names=names)
+
+
+@pytest.mark.parametrize(
+    ("labels", "text", "expected"),
+    [
+        ([1, 2], ",name\n0,Left\n1,Right\n", "not its row number"),
+        ([1], "index,name\n0,Left\n1,Right\n2,Third\n", "not its row number"),
+        ([2, 7], "index,name\n1,Left\n2,Right\n", "not its row number"),
+        ([2, 7], ",name\n0,Background\n1,Left\n2,Right\n", "not its row number"),
+        ([1, 2], "1|L|left|1\n2|R|right|2\n", "with a header"),
+        ([1, 2], ",name\n0,Background\n1,Left\n2,Right\n", ["Left", "Right"]),
+        ([1, 2], "index,name\n0,Unknown\n1,Left\n2,Right\n3,Third\n", ["Left", "Right"]),
+        ([2, 7], ",index,name\n0,2,Left\n1,7,Right\n", ["Left", "Right"]),
+    ],
+)
+def test_names_are_the_right_ones_or_refused(tmp_path, labels, text, expected):
+    (path := tmp_path / "names.csv").write_text(text)
+    if isinstance(expected, str):
+        with pytest.raises(UserError, match=expected):
+            read_region_names(path, np.array([0, *labels]))
+    else:
+        assert [read_region_names(path, np.array([0, *labels]))[label] for label in labels] == expected
