@@ -17,7 +17,9 @@ RUN pip install '/source[s3]' && distmarker --version
 FROM ${BASE}
 RUN useradd --uid 10001 --no-create-home --home-dir /tmp distmarker
 COPY --from=build /opt/distmarker /opt/distmarker
-ENV PATH=/opt/distmarker/bin:$PATH \
+# GKE mounts the driver under /usr/local/nvidia.
+ENV PATH=/opt/distmarker/bin:$PATH:/usr/local/nvidia/bin \
+    LD_LIBRARY_PATH=/usr/local/nvidia/lib64 \
     HOME=/tmp \
     PYTHONUNBUFFERED=1 \
     NVIDIA_DRIVER_CAPABILITIES=compute,utility
