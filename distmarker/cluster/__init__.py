@@ -56,7 +56,7 @@ def open_runner(
         yield DaskRunner(active, compute.device)
     else:
         with (connect if compute.scheduler else local_cluster)(compute) as client:
-            yield DaskRunner(client, compute.device)
+            yield DaskRunner(client, compute.device, may_grow=bool(compute.scheduler))
 
 
 def planned_memory(compute: Compute | None = None) -> int:

@@ -13,7 +13,7 @@ from distributed import Client, Nanny, Scheduler, Security, SpecCluster
 from distributed.system import MEMORY_LIMIT
 
 from distmarker.cluster.machine import cores, gpus
-from distmarker.cluster.runner import task_memory, worker_memory
+from distmarker.cluster.runner import CUDA_LIBRARIES, task_memory, worker_memory
 from distmarker.errors import UserError
 from distmarker.settings.compute import Compute
 
@@ -79,14 +79,16 @@ def local_cluster(compute: Compute) -> Iterator[Client]:
     """
     devices = [] if compute.device == "cpu" else gpus()
     if compute.device == "cuda" and not devices:
-        raise UserError("--device cuda was given, but torch sees no GPU on this machine. Use --device cpu.")
+        raise UserError("--device cuda was given, but nvidia-smi lists no GPU here. Use --device cpu.")
     if compute.memory_bytes is not None and not task_memory(compute.memory_bytes):
         raise UserError(
             f"--memory {compute.memory} does not hold a worker's libraries. Give each worker at least "
             f"{worker_memory(1)}, and more for its tasks: --dry-run says how much."
         )
-    fitting = MEMORY_LIMIT // (compute.memory_bytes or _LEAST_DEFAULT_MEMORY)
+    available = max(MEMORY_LIMIT - CUDA_LIBRARIES * len(devices), MEMORY_LIMIT // 2)
+    fitting = available // (compute.memory_bytes or _LEAST_DEFAULT_MEMORY)
     count = compute.workers or max(1, min(cores(), fitting), len(devices))
+    limit = compute.memory_bytes or available // count
     security = Security.temporary()
     shared = {"host": _LOOPBACK, "protocol": "tls://", "security": security, "dashboard": False}
     shared["dashboard_address"] = f"{_LOOPBACK}:0"
@@ -95,13 +97,14 @@ def local_cluster(compute: Compute) -> Iterator[Client]:
         for number in range(count):
             options = shared | {
                 "nthreads": 1,
-                "memory_limit": compute.memory_bytes or MEMORY_LIMIT // count,
+                "memory_limit": limit,
                 "local_directory": directory,
                 "silence_logs": logging.CRITICAL,
                 "death_timeout": 60,
             }
             if number < len(devices):
                 options |= {"resources": {"GPU": 1}, "env": {"CUDA_VISIBLE_DEVICES": devices[number]}}
+                options["memory_limit"] = limit + CUDA_LIBRARIES
             workers[number] = {"cls": Nanny, "options": options}
         scheduler = {"cls": Scheduler, "options": shared | {"port": 0}}
         with (

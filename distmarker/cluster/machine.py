@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 from functools import cache
 from pathlib import Path
 
@@ -24,12 +25,12 @@ def memory() -> int:
     return min([psutil.virtual_memory().total, *(int(limit) for limit in limits if limit.isdigit())])
 
 
+@cache
 def gpus() -> list[str]:
-    """The `CUDA_VISIBLE_DEVICES` entry of each GPU that torch can use."""
-    if not shutil.which("nvidia-smi"):  # Spares machines without a driver the import of torch.
+    """The `CUDA_VISIBLE_DEVICES` entry of each GPU that this process may use. Its worker will prove it."""
+    if not shutil.which("nvidia-smi"):
         return []
-    import torch
-
-    count = torch.cuda.device_count()
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    return visible.split(",")[:count] if visible else [str(number) for number in range(count)]
+    listed = subprocess.run(["nvidia-smi", "--list-gpus"], capture_output=True, text=True).stdout
+    count = sum(line.startswith("GPU ") for line in listed.splitlines())
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(map(str, range(count))))
+    return [entry for entry in visible.split(",") if entry not in ("", "-1")] if count else []

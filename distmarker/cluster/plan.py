@@ -17,6 +17,8 @@ class Stage:
     scratch: int = 0
     final: bool = False
     """Whether it is a final solve, which needs one large worker rather than many."""
+    gpu: bool = False
+    """Whether its tasks go to GPU workers, if there are any."""
 
 
 @dataclass(frozen=True)
@@ -31,9 +33,11 @@ class Plan:
         return max(self.stages, key=lambda stage: stage.memory)
 
     def check(self, runner: Runner) -> None:
-        """Refuse a job that does not fit the workers."""
+        """Refuse a job that does not fit the workers, and have them ready their GPUs if it uses any."""
         for stage in sorted(self.stages, key=lambda stage: -stage.memory):
             runner.require(stage.name, stage.memory, stage.final)
+        if any(stage.gpu for stage in self.stages):
+            runner.prove_gpus()
 
     def to_json(self) -> dict[str, Any]:
         """The stages and their totals."""

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from itertools import chain
 from queue import Empty, SimpleQueue
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from distmarker.cluster.progress import progress
 from distmarker.errors import UserError
@@ -19,9 +19,18 @@ Result = TypeVar("Result")
 MIB = 2**20
 WORKER_BASE = 400 * MIB
 """What a worker holds before any task: Python, Dask, and Numba or torch."""
+CUDA_LIBRARIES = 2048 * MIB
+"""How much higher a GPU worker's limit must be, for the host memory that CUDA's libraries take."""
 USABLE = 0.8
 """The share of its limit at which Dask pauses a worker."""
 _CHECK_SECONDS = 2
+
+
+class Gpu(NamedTuple):
+    """A worker's working GPU: its name in torch, and its free bytes."""
+
+    device: str
+    memory: int
 
 
 class WorkerDiedError(Exception):
@@ -58,6 +67,7 @@ class Runner(ABC):
     """The same on the largest worker, if that is more."""
     device: str = "cpu"
     """The device of tasks mapped with `gpu=True`; unless it is "cpu", they go to GPU workers."""
+    _memory_advice = ""
 
     @abstractmethod
     def _submit(self, function: Callable, task: object, gpu: bool, large: bool) -> Any:
@@ -69,6 +79,17 @@ class Runner(ABC):
     def _check_alive(self, gpu: bool) -> None:  # noqa: B027
         """Called now and then: notice workers that joined, and raise if none can."""
 
+    def _in_flight(self, restricted: bool) -> int:
+        """How many tasks to keep submitted. `restricted` ones may run on some workers only."""
+        return 2 * self.slots
+
+    def prove_gpus(self) -> None:  # noqa: B027
+        """Have GPU workers load and test CUDA now, behind the stages that come before theirs."""
+
+    def gpus(self) -> list[Gpu]:
+        """The GPUs that tasks may use."""
+        return []
+
     def expect(self, *addresses: str) -> None:  # noqa: B027
         """Refuse to go on unless every worker sees these paths or URLs."""
 
@@ -78,7 +99,7 @@ class Runner(ABC):
             raise UserError(
                 f"{stage} needs {task_bytes // MIB + 1} MiB for one task, and the workers leave "
                 f"{room // MIB} MiB. Give {'one' if large else 'each'} worker at least "
-                f"{worker_memory(task_bytes)} (--memory)."
+                f"{worker_memory(task_bytes)} (--memory).{self._memory_advice}"
             )
 
     def map(
@@ -103,8 +124,9 @@ class Runner(ABC):
         try:
             with progress(label, total) as advance:
                 while due < total:
-                    # Dask blames a dead worker's whole backlog, so keep it short and retry suspects alone.
-                    while waiting and len(running) < 2 * self.slots and not suspects & running.keys():
+                    # Dask blames a dead worker's whole backlog, so suspects are retried alone.
+                    most = self._in_flight(gpu or large)
+                    while waiting and len(running) < most and not suspects & running.keys():
                         if running and waiting[0][0] in suspects:
                             break
                         number, task = waiting.popleft()

@@ -9,7 +9,7 @@ from tests.integration.servers import KEY, SECRET, Minio, isolated, until
 pytestmark = pytest.mark.integration
 
 RELEASES = {
-    "groups": {"workers": {"replicas": 1, "memory": "2Gi"}, "gpuWorkers": {"replicas": 1, "memory": "2Gi"}},
+    "groups": {"workers": {"replicas": 1, "memory": "2Gi"}, "gpuWorkers": {"replicas": 1, "memory": "4Gi"}},
     "scaled": {"autoscale": {"enabled": True, "minimum": 1, "maximum": 2}},
 }
 
