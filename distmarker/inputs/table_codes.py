@@ -1,4 +1,4 @@
-"""Numbers that stand for a missing value, such as ADNI's -1 and -4. They are given per column."""
+"""Numbers that are no measurement: codes for a missing value, given per column, and impossible scores."""
 
 import math
 import re
@@ -7,15 +7,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from distmarker.errors import UserError
+from distmarker.errors import UserError, listing
+from distmarker.inputs.scales import Scale, find_scale
 from distmarker.inputs.table_text import name_key
 
 _NEGATIVE_CODES = (-1, -4, -9, -99, -999, -9999)
-_HIGH_CODES = (88, 95, 96, 97, 98, 99, 888, 999, 9999)
-_SCALE = re.compile(
-    r"(mmse|mmscore|moca|cdr|cdrsb|cdrsob|cdrsum|cdglobal|cdrglob|faq|gds|gdtotal|adas(cog)?(11|13|14|q4)?"
-    r"|totscore|total11|total13|totalmod)(total|score|global)?(bl)?"
-)
+COMMON_CODES = (*_NEGATIVE_CODES, -88, -888, 88, 95, 96, 97, 98, 99, 777, 888, *range(995, 1000), 8888, 9999)
 _SIGNED = re.compile(r"onset|change|delta|diff|slope|resid|zscore|(^|[^a-z])z($|[^a-z])")
 
 
@@ -49,36 +46,65 @@ def parse_missing(entries: Iterable[str]) -> MissingCodes:
     return MissingCodes(by_column)
 
 
+def all_real(codes: Iterable[float]) -> bool:
+    """Whether a column's codes come from "COLUMN=none"."""
+    return any(map(math.isnan, codes))
+
+
+def remedy(column: str, suspects: np.ndarray) -> str:
+    """What to do about values that may be mistakes or codes."""
+    distinct = np.unique(suspects)
+    codes = ",".join(f"{value:.15g}" for value in distinct) if len(distinct) <= 12 else "CODE,CODE"
+    return f"Correct or empty those cells, or pass --missing '{column}={codes}' if that means missing."
+
+
+def if_real(column: str) -> str:
+    """How to vouch for a column."""
+    return f"If such values are real, pass --missing '{column}=none'."
+
+
+def shown(values: np.ndarray) -> str:
+    """Distinct values, for a message."""
+    return listing(f"{value:.10g}" for value in np.unique(values))
+
+
+def _only_codes(scale: Scale, values: np.ndarray, impossible: np.ndarray) -> np.ndarray:
+    """Those beyond an end of the range where all are codes, which no other version of the scale explains."""
+    found = np.zeros(len(values), bool)
+    for side in (impossible & (values < scale.low), impossible & (values > scale.high)):
+        if np.isin(values[side], (*scale.codes, *COMMON_CODES)).all():
+            found |= side
+    return found
+
+
+def _suspected_codes(column: str, values: np.ndarray) -> np.ndarray:
+    """Negative codes, where they are a column's only negative values and stand apart from the rest."""
+    coded = np.isin(values, _NEGATIVE_CODES)
+    rest = values[~coded & ~np.isnan(values)]
+    if _SIGNED.search(name_key(column)) or not coded.any() or not len(rest) or rest.min() < 0:
+        return np.zeros(len(values), bool)
+    gap = rest.min() > 2 or (len(rest) >= 10 and values[coded].min() < -1)
+    heaped = coded.sum() >= 3 and np.mean(rest % 1 != 0) > 0.5
+    return coded & (gap or heaped)
+
+
+def objection(column: str, values: np.ndarray, codes: list[float]) -> tuple[int, str] | None:
+    """The first row whose value cannot be a measurement, and why. `codes` are those that the user gave."""
+    if scale := find_scale(column):
+        impossible = scale.impossible(values)
+        coded = _only_codes(scale, values, impossible)
+        bad = coded if all_real(codes) else impossible
+        why = f", and the {scale.name} runs from {scale.low:g} to {scale.high:g} at most"
+        way_out = "" if coded.any() else f" {if_real(column)}"
+    else:
+        bad = np.zeros(len(values), bool) if codes else _suspected_codes(column, values)
+        why, way_out = ", which looks like a code for a missing value", f" {if_real(column)}"
+    if not bad.any():
+        return None
+    found = f"column {column!r} has {shown(values[bad])}{why}."
+    return int(bad.argmax()), f"{found} {remedy(column, values[bad])}{way_out}"
+
+
 def is_scale(column: str) -> bool:
     """Whether a column is named for a clinical scale, such as the MMSE or the CDR."""
-    return bool(_SCALE.fullmatch(re.sub(r"[\W_]", "", name_key(column))))
-
-
-def suspected_codes(column: str, values: np.ndarray, announced: bool) -> list[float]:
-    """The values that look like codes rather than measurements.
-
-    On a clinical scale they are impossible, whatever was `announced`. Elsewhere they are suspect when
-    they are a column's only negative values and stand apart from the rest.
-    """
-    values = values[~np.isnan(values)]
-    coded = np.isin(values, _NEGATIVE_CODES)
-    rest = values[~coded]
-    if is_scale(column):
-        if (rest < 0).sum() > 0.2 * len(values):  # Standardised, or a change, under the scale's name.
-            return []
-        return np.unique(values[coded | np.isin(values, _HIGH_CODES)]).tolist()
-    if announced or _SIGNED.search(name_key(column)) or not coded.any() or not len(rest) or rest.min() < 0:
-        return []
-    gap = rest.min() > 2 or (len(rest) >= 10 and values.min() < -1)
-    heaped = coded.sum() >= 3 and np.mean(rest % 1 != 0) > 0.5
-    return np.unique(values[coded]).tolist() if gap or heaped else []
-
-
-def advice(column: str, suspects: list[float]) -> str:
-    """What to tell the user about suspected codes."""
-    found = ",".join(f"{code:g}" for code in suspects)
-    otherwise = "" if is_scale(column) else f" If the value is real, pass --missing '{column}=none'."
-    return (
-        f"column {column!r} has {found}, which looks like a code for a missing value. "
-        f"Empty those cells, or pass --missing '{column}={found}'.{otherwise}"
-    )
+    return find_scale(column) is not None

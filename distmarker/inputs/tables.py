@@ -13,7 +13,7 @@ import pandas as pd
 
 from distmarker.errors import UserError, listing, unknown
 from distmarker.inputs import table_numbers, times
-from distmarker.inputs.table_codes import MissingCodes, advice, parse_missing, suspected_codes
+from distmarker.inputs.table_codes import MissingCodes, objection, parse_missing
 from distmarker.inputs.table_files import read_bytes, text_rows
 from distmarker.inputs.table_join import Unmatched, unmatched
 from distmarker.inputs.table_layout import arrange
@@ -135,9 +135,9 @@ class Table:
             )
         codes = self._codes(column, missing)
         values = np.where(np.isin(values, codes), np.nan, values)[places]
-        if suspects := suspected_codes(column, values, bool(codes)):
-            row = int(np.isin(values, suspects).argmax())
-            raise UserError(f"{self.place(row)}: {advice(column, suspects)}")
+        if refused := objection(column, values, codes):
+            row, why = refused
+            raise UserError(f"{self.place(row)}: {why}")
         return values
 
     def months(

@@ -12,9 +12,13 @@ from distmarker.errors import UserError, listing
 DAYS_PER_MONTH = 365.25 / 12
 MONTHS_PER = {"days": 1 / DAYS_PER_MONTH, "weeks": 7 / DAYS_PER_MONTH, "months": 1.0, "years": 12.0}
 
-_BASELINE = {"bl", "baseline"}
-_SCREENING = {"sc", "scmri", "screen", "screening"}
-_CODE = re.compile(r"(d|day|w|wk|week|m|mo|month|y|yr|year)[ _]?(\d{1,5})")
+_BASELINE = re.compile(r"bl|base ?line|randomi[sz]ation")
+_SCREENING = re.compile(r"sc|scmri|screen|screening( \d)?")
+_WORD = r"(?P<unit>d|days?|w|wks?|weeks?|m|mos?|months?|y|yrs?|years?)"
+_COUNT = r"(?P<count>\d{1,5}(\.\d+)?)"
+_CODES = [re.compile(f"{_WORD} ?{_COUNT}"), re.compile(f"{_COUNT} ?{_WORD}")]
+_FILLER = re.compile(r"^ses | arm \d+[a-z]?$| ?\(arm \d+.*\)$|\b(visit( \d+)?|follow ?up|fu|assessment)\b")
+"""What BIDS and REDCap put around the time: ses-M06, 6_month_follow_up_arm_1."""
 _UNIT = {unit[0]: months for unit, months in MONTHS_PER.items()}
 _CLOCK = re.compile(r"[T ]\s*\d{1,2}:\d\d.*")
 _DATE = re.compile(r"\w{1,9}[-/., ]+\w{1,9}[-/., ]+\d{1,4}|(19|20)\d\d[01]\d[0-3]\d")
@@ -54,24 +58,38 @@ class Times:
 
 
 def is_date(text: str) -> bool:
-    """Whether a cell has the shape of a date."""
+    """Whether a cell has the shape of a date, and is no visit code."""
+    if re.search("[A-Za-z]", text) and not np.isnan(code_months(text)):
+        return False
     return bool(_DATE.fullmatch(_CLOCK.sub("", text))) and not re.fullmatch(r"\d{1,3}([., ]\d{3})+.*", text)
 
 
+def _plain_code(text: str) -> str:
+    spaced = re.sub(r"_|(?<=[a-z])-(?=[a-z])|(?<=\d)-(?=[a-z])|(?<=^ses)-", " ", text.lower())
+    return " ".join(_FILLER.sub("", spaced).split())
+
+
+def code_months(text: str) -> float:
+    """Months since baseline, by a code such as bl, m06, "Week 24" or month_6_arm_1; NaN if it names none."""
+    code = _plain_code(text)
+    if _BASELINE.fullmatch(code) or _SCREENING.fullmatch(code):
+        return 0.0
+    match = next(filter(None, (form.fullmatch(code) for form in _CODES)), None)
+    return float(match["count"]) * _UNIT[match["unit"][0]] if match else np.nan
+
+
 def from_codes(cells: np.ndarray, where: str) -> Times:
-    """Read visit codes such as bl, sc, m06 and ses-M12. Missing cells are ""."""
-    codes = [text.lower().removeprefix("ses-") for text in cells]
-    months = dict.fromkeys(_BASELINE | _SCREENING, 0.0) | {"": np.nan}
-    for code in set(codes):
-        if match := _CODE.fullmatch(code):
-            months[code] = int(match[2]) * _UNIT[match[1][0]]
-    if strange := sorted({text for text, code in zip(cells, codes, strict=True) if code not in months}):
+    """Read visit codes and the names of events. Missing cells are ""."""
+    places, distinct = pd.factorize(cells)
+    months = np.array([code_months(text) for text in distinct], float)
+    if strange := sorted(distinct[np.isnan(months) & (distinct != "")]):
         raise UserError(
             f"{where} has unknown visit codes: {listing(map(repr, strange), 20)}. Expected numbers, dates, "
-            "or codes such as bl, sc, m06 and y2. Remove those rows, or use a column of dates."
+            "or codes such as bl, sc, m06, y2, 'Week 24' and month_6_arm_1. Remove those rows, or use a "
+            "column of dates."
         )
-    screening = np.array([code in _SCREENING for code in codes], bool)
-    return Times(np.array([months[code] for code in codes], float), "codes", screening)
+    screening = np.array([bool(_SCREENING.fullmatch(_plain_code(text))) for text in distinct], bool)
+    return Times(months[places], "codes", screening[places])
 
 
 def _days(cells: np.ndarray, form: str) -> np.ndarray:
