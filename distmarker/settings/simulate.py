@@ -16,4 +16,8 @@ class SimulateSettings(Settings):
     )
     age_gap: float = Field(3.0, ge=-20, le=20, description="Years by which AD is older than CN, on average.")
     sites: int = Field(4, ge=1, le=100, description="Sites, each with its own scanner bias.")
+    untidy: bool = Field(
+        False,
+        description="Follow-up as in real cohorts: staggered, with leaving, practice and censored onset.",
+    )
     seed: Seed = 0

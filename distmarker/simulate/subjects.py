@@ -22,6 +22,7 @@ class Stream(IntEnum):
     VOLUMES = 2
     SCAN = 3
     SITE = 4
+    UNTIDY = 5
 
 
 def stream(seed: int, purpose: Stream, number: int, modality: int = 0) -> np.random.Generator:
@@ -47,16 +48,23 @@ class Subject:
         return f"sub-{self.number + 1:05d}"
 
 
+def draw_traits(
+    stage: np.ndarray, age_gap: float, random: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Severity, age and years to onset, for people whose diagnoses have these places in `DIAGNOSES`."""
+    severity = random.normal(stage / 2, np.take(_SEVERITY_SD, stage))
+    age = np.clip(random.normal(MEAN_AGE + age_gap * (stage - 1) / 2, 7), 40, 105)
+    years = _YEARS_PER_SEVERITY * (_ONSET_SEVERITY - severity) + random.normal(0, 1, stage.shape)
+    # A softplus puts onset behind everyone with dementia, and ahead of everyone else.
+    side = np.where(stage == DIAGNOSES.index("AD"), -1, 1)
+    return severity, age, side * (0.1 + np.logaddexp(0, side * years))
+
+
 def draw_subject(number: int, settings: SimulateSettings) -> Subject:
     """Subject `number`, counted from 0. Sex and site are independent of the diagnosis."""
     random = stream(settings.seed, Stream.PERSON, number)
     stage = number % 3
-    severity = random.normal(stage / 2, _SEVERITY_SD[stage])
-    age = np.clip(random.normal(MEAN_AGE + settings.age_gap * (stage - 1) / 2, 7), 40, 105)
-    years = _YEARS_PER_SEVERITY * (_ONSET_SEVERITY - severity) + random.normal(0, 1)
-    # A softplus puts onset behind everyone with dementia, and ahead of everyone else.
-    side = -1 if DIAGNOSES[stage] == "AD" else 1
-    years = side * (0.1 + np.logaddexp(0, side * years))
+    severity, age, years = draw_traits(np.array(stage), settings.age_gap, random)
     return Subject(
         number=number,
         diagnosis=DIAGNOSES[stage],

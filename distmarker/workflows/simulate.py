@@ -10,9 +10,9 @@ from distmarker.inputs.tables import csv_bytes
 from distmarker.settings.compute import Compute
 from distmarker.settings.simulate import SimulateSettings
 from distmarker.simulate.brain import REGIONS, build_brain
-from distmarker.simulate.clinic import draw_visits, draw_volumes
 from distmarker.simulate.scans import MODALITIES, draw_scan, planted
 from distmarker.simulate.subjects import Subject, draw_subject
+from distmarker.simulate.tables import clinical_rows
 from distmarker.store.folder import Folder, Location, fingerprint
 from distmarker.store.grid import Grid
 from distmarker.store.output import Record, open_output
@@ -51,6 +51,7 @@ def _write_maps(folder: Folder, settings: SimulateSettings) -> None:
 
 
 def _write_tables(folder: Folder, settings: SimulateSettings, subjects: list[Subject]) -> None:
+    clinical = [clinical_rows(one, settings) for one in subjects]
     tables = {
         "subjects": [
             {
@@ -63,8 +64,8 @@ def _write_tables(folder: Folder, settings: SimulateSettings, subjects: list[Sub
             | {name: _scan_path(one, name) for name in _modalities(settings)}
             for one in subjects
         ],
-        "visits": [visit for one in subjects for visit in draw_visits(one, settings)],
-        "regions": [draw_volumes(one, settings) for one in subjects],
+        "visits": [visit for visits, _ in clinical for visit in visits],
+        "regions": [volumes for _, volumes in clinical],
         "truth": [
             {"subject": one.name, "severity": round(one.severity, 4), "years_to_onset": one.years_to_onset}
             for one in subjects
