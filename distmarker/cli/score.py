@@ -9,6 +9,7 @@ def command(
     /,
     *,
     out: str,
+    missing: tuple[str, ...] = (),
     compute: ComputeFlags = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
@@ -19,10 +20,11 @@ def command(
         model: A model written by train.
         cohort: A cohort written by ingest.
         out: The CSV file to write.
+        missing: A covariate's codes for a missing value, beside the model's own, as COLUMN=-4,-1.
     """
     from distmarker.workflows.score import score
 
-    table = score(model, cohort, out, compute=compute, overwrite=overwrite)
+    table = score(model, cohort, out, missing=missing, compute=compute, overwrite=overwrite)
     counts = {
         "rows": len(table),
         "scored": table["score"].count(),

@@ -162,7 +162,8 @@ class _Marker(ClassifierMixin, BaseEstimator):
             raise UserError(f"{path} holds an {record['method']} model, which {cls.__name__} cannot load.")
         settings = record["settings"]
         own = record.get("estimator") or settings
-        options = {name: value for name, value in settings.items() if name not in _NOT_OPTIONS + cls._named}
+        in_use = TrainSettings.without_ignored(settings).in_use()
+        options = {name: value for name, value in in_use.items() if name not in _NOT_OPTIONS + cls._named}
         self = cls().set_params(control=own["control"], case=own["case"], random_state=settings["seed"])
         self.set_params(options=options, **{name: settings[name] for name in cls._named})
         self._labels(np.array([own["control"], own["case"]]))

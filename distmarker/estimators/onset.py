@@ -10,12 +10,16 @@ from sklearn.utils import Tags, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from distmarker.errors import UserError, listing, unknown
+from distmarker.inputs.covariates import covariate_column, named_as_category
+from distmarker.inputs.table_numbers import is_number
+from distmarker.inputs.tables import MissingCodes, Table
 from distmarker.onset.data import Data, check_size
 from distmarker.settings.compute import Compute
 from distmarker.settings.onset import KernelSearchSettings
 from distmarker.store.folder import Location
 from distmarker.store.onset import StoredOnset
 from distmarker.workflows.onset.arrays import FEWEST_ROWS, learn_onset, save_onset
+from distmarker.workflows.onset.columns import Levels, find_levels, read_confounders
 
 _DEFAULT = KernelSearchSettings()
 
@@ -33,7 +37,8 @@ class KernelSearchRegressor(RegressorMixin, BaseEstimator):
 
     Args:
         kernel: A kernel to fit instead of searching, such as "LIN + SE(x0) * PER(x1)".
-        adjust: Names or positions of the columns of X that are confounders, not features.
+        adjust: Names or positions of the columns of X that are confounders, not features. A site's
+            numbers, and those of "factor(NAME)", are categories.
         preset: "default" or "paper".
         random_state: The seed.
         options: Any other field of `KernelSearchSettings`, by name.
@@ -88,14 +93,9 @@ class KernelSearchRegressor(RegressorMixin, BaseEstimator):
         check_consistent_length(y, group_of)
         if (group_of < 0).any():
             raise UserError("`groups` has missing values. Give every row its subject or family.")
-        names, adjust = self._names(), [self.adjust] if isinstance(self.adjust, str | int) else self.adjust
-        self._confounders = list(dict.fromkeys(c if isinstance(c, str) else names[c] for c in adjust))
-        for column in set(self._confounders) - set(names):
-            raise unknown("column", column, names, "X")
+        names, self._confounders = self._names(), self._find_confounders(x)
         features = tuple(name for name in names if name not in self._confounders)
-        data = Data(
-            self._take(x, features), self._take(x, self._confounders), y.astype(float), group_of, features
-        )
+        data = Data(self._take(x, features), self._confounder_values(x), y.astype(float), group_of, features)
         given = {"kernel": self.kernel, "preset": self.preset, "seed": self.random_state or 0}
         self._settings = KernelSearchSettings(**given, **(self.options or {})).resolved()
         self.model_ = learn_onset(data, self._settings, compute=self.compute).model
@@ -104,6 +104,30 @@ class KernelSearchRegressor(RegressorMixin, BaseEstimator):
     def _take(self, x: np.ndarray, columns: Sequence[str]) -> np.ndarray:
         place = {name: j for j, name in enumerate(self._names())}
         return x.take([place[name] for name in columns], 1)
+
+    def _as_table(self, x: np.ndarray, column: str) -> Table:
+        return Table(pd.DataFrame(self._take(x, [column]), columns=[column]), "X")
+
+    def _find_confounders(self, x: np.ndarray) -> Levels:
+        names, levels = self._names(), dict[str, Sequence[str] | None]()
+        for entry in [self.adjust] if isinstance(self.adjust, str | int) else self.adjust:
+            name = entry if isinstance(entry, str) else names[entry]
+            if (column := covariate_column(name)) not in names:
+                raise unknown("column", column, names, "X")
+            levels |= find_levels(
+                self._as_table(x, column), {column: named_as_category(name)}, MissingCodes()
+            )
+        return levels
+
+    def _confounder_values(self, x: np.ndarray) -> np.ndarray:
+        """Numbers as they are, and one indicator per category."""
+        parts = [
+            self._take(x, [column])
+            if known is None
+            else read_confounders(self._as_table(x, column), {column: known}, MissingCodes())[0]
+            for column, known in self._confounders.items()
+        ]
+        return np.hstack([np.empty((len(x), 0)), *parts])
 
     @property
     def kernel_(self) -> str:
@@ -127,9 +151,7 @@ class KernelSearchRegressor(RegressorMixin, BaseEstimator):
                 raise UserError(f"X lacks {listing(map(repr, lacking))}, which the model was fitted with.")
             X = X[self._names()]
         x = validate_data(self, X, reset=False, dtype=float, ensure_all_finite="allow-nan")
-        mean, sd = self.model_.predict(
-            self._take(x, self.model_.data.names), self._take(x, self._confounders)
-        )
+        mean, sd = self.model_.predict(self._take(x, self.model_.data.names), self._confounder_values(x))
         return (mean, sd) if return_std else mean
 
     def save(self, path: Location, *, overwrite: bool = False) -> None:
@@ -147,27 +169,31 @@ class KernelSearchRegressor(RegressorMixin, BaseEstimator):
         """Read a model that `save` or `onset fit` wrote."""
         stored = StoredOnset.open(path)
         record, model = stored.record, stored.model()
-        if text := [name for name, levels in record["confounders"].items() if levels is not None]:
+        confounders = record["confounders"]
+        if text := [name for name, levels in confounders.items() if not all(map(is_number, levels or ()))]:
             raise UserError(
                 f"{path} adjusts for the text in {listing(text)}. Use predict_onset, which reads tables."
             )
-        settings = {
-            name: record["settings"][name]
-            for name in KernelSearchSettings.model_fields
-            if name in record["settings"]
-        }
+        settings = KernelSearchSettings.without_ignored(
+            {
+                name: value
+                for name, value in record["settings"].items()
+                if name in KernelSearchSettings.model_fields
+            }
+        )
         options = {
-            name: value for name, value in settings.items() if name not in ("kernel", "preset", "seed")
+            name: value
+            for name, value in settings.in_use().items()
+            if name not in ("kernel", "preset", "seed")
         }
-        confounders = list(record["confounders"])
         self = cls(
-            settings["kernel"],
-            adjust=confounders,
-            preset=settings["preset"],
-            random_state=settings["seed"],
+            settings.kernel,
+            adjust=[name if levels is None else f"factor({name})" for name, levels in confounders.items()],
+            preset=settings.preset,
+            random_state=settings.seed,
             options=options,
         )
-        self.model_, self._confounders, self._settings = model, confounders, KernelSearchSettings(**settings)
+        self.model_, self._confounders, self._settings = model, confounders, settings
         columns = record.get("columns", [*model.data.names, *confounders])
         self.n_features_in_ = len(columns)
         if record.get("named_columns", True):

@@ -59,7 +59,7 @@ def _left_out(effects: Effects) -> list[LeftOut]:
 
 def enrichment_part(record: Mapping[str, Any], effects: Effects, curves: bytes, source: str = "") -> Part:
     """From an enrichment's record, effects and picture. `source` says where its markers came from."""
-    settings = Enrich(**record["settings"])
+    settings = Enrich.without_ignored(record["settings"])
     tables = {name: frame.to_dict("records") for name, frame in vars(size_tables(effects, settings)).items()}
     trial = (
         f"a {settings.horizon:g}-month trial with {100 * settings.power:g}% power to detect "

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from distmarker.report.part import in_words, sentences
+from distmarker.settings.conditions import Condition
 
 _TAU = {"kl": "the Kullback–Leibler divergence between the groups", "t": "their t-scores"}
 
@@ -15,8 +16,11 @@ def _preparation(settings: Mapping[str, Any]) -> str:
         "global": "Each scan was divided by its overall level.",
         "none": "Scans were not rescaled.",
     }[settings["scaling"]]
+    classes = (Condition.of_label(settings["label"], settings[key]) for key in ("control", "case"))
+    control, case = (str(each) if each.is_bound else each.value for each in classes)
     return sentences(
-        f"Markers learned to tell {settings['control']} (score 1) from {settings['case']} (score 0).",
+        f"Markers learned to tell {control} (score 1) from {case} (score 0)"
+        + (f", in scans with {in_words(settings['where'])}." if settings.get("where") else "."),
         "Each scan was divided by its mean in a reference region." if settings["reference"] else scaling,
         settings["adjust"]
         and f"Voxels were adjusted for {in_words(settings['adjust'])}, on training scans only.",

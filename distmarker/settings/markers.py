@@ -1,10 +1,12 @@
 """Settings of training and validating a marker."""
 
-from typing import Literal, Self
+from collections.abc import Collection
+from typing import Literal, Self, get_args
 
 from pydantic import ConfigDict, Field, model_validator
 
 from distmarker.settings.base import Seed, Settings
+from distmarker.settings.conditions import Conditions
 from distmarker.settings.rda import RdaSettings
 
 
@@ -48,8 +50,11 @@ class _Groups(Settings):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     label: str = Field(description="The column that holds each scan's group.")
-    control: str = Field(description="The label of controls, who score near 1.")
-    case: str = Field(description="The label of cases, who score near 0.")
+    control: str = Field(description="The label of controls, who score near 1, or a bound such as '<=5'.")
+    case: str = Field(description="The label of cases, who score near 0, or a bound such as '>5'.")
+    where: Conditions[tuple[str, ...]] = Field(
+        (), description="Use only the scans with COLUMN=VALUE, or within a bound such as 'age>=60'; repeat."
+    )
     group: str | None = Field(
         None, description="A column, such as family, that is never split. A subject's scans never are."
     )
@@ -61,6 +66,23 @@ class _Groups(Settings):
     missing: tuple[str, ...] = Field((), description="A column's codes for a missing value, as COLUMN=-4,-1.")
 
 
+_READ_BY: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys(RdaSettings.model_fields, ("rda",)),
+    "norm": ("mkl",),
+    "svm_c": ("mkl", "svm"),
+    **dict.fromkeys(["scaling", "reference", "adjust"], ("rda", "mkl", "svm")),
+}
+"""The methods that read a setting, for those that not all methods read."""
+
+
+def _ignored_by(methods: Collection[str]) -> dict[str, str]:
+    return {
+        name: f"by {' and '.join(methods)} (that is for {' or '.join(readers)})"
+        for name, readers in _READ_BY.items()
+        if not set(readers) & set(methods)
+    }
+
+
 class MarkerSettings(RdaSettings, MklSettings, ScanSettings, _Groups):
     """What training and validation share."""
 
@@ -69,6 +91,9 @@ class TrainSettings(MarkerSettings):
     """One marker."""
 
     method: Literal["rda", "mkl"] = Field("rda", description="The kind of marker.")
+
+    def ignored(self) -> dict[str, str]:
+        return super().ignored() | _ignored_by([self.method])
 
 
 Method = Literal["rda", "mkl", "svm", "demographics"]
@@ -90,3 +115,12 @@ class ValidateSettings(MarkerSettings):
         (), description="A column of the demographic baseline; repeat. Default: age and sex."
     )
     permutations: int = Field(0, ge=0, description="Test each AUC against this many shuffles of the labels.")
+
+    def ignored(self) -> dict[str, str]:
+        methods = self.method or get_args(Method)
+        found = _ignored_by(methods)
+        if "demographics" not in methods:
+            found["demographics"] = "when demographics is not among the methods"
+        if self.leave_site_out:
+            found |= dict.fromkeys(["folds", "repeats"], "with --leave-site-out, where each site is one fold")
+        return super().ignored() | found

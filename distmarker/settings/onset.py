@@ -5,6 +5,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, model_validator
 
 from distmarker.settings.base import Seed, Settings
+from distmarker.settings.conditions import Conditions
 
 _PRESETS: dict[str, dict[str, Any]] = {
     "default": {"bases": "all", "selection": "cv", "stop": "relative"},
@@ -53,6 +54,14 @@ class KernelSearchSettings(Settings):
     )
     seed: Seed = 0
 
+    def ignored(self) -> dict[str, str]:
+        of_search = ["bases", "stop", "bic_weight", "max_layers", "time_budget"] if self.kernel else []
+        return super().ignored() | dict.fromkeys(of_search, "beside --kernel, which skips the search")
+
+    def given(self) -> set[str]:
+        from_preset = {name for name, value in _PRESETS[self.preset].items() if getattr(self, name) == value}
+        return super().given() - from_preset
+
     def resolved(self) -> Self:
         """The settings with the preset's values filled in."""
         preset = _PRESETS[self.preset]
@@ -70,9 +79,13 @@ class OnsetSettings(KernelSearchSettings):
     feature: tuple[str, ...] = Field((), description="A feature column. Default: every other numeric column.")
     exclude: tuple[str, ...] = Field((), description="A numeric column that is not to be a feature.")
     adjust: tuple[str, ...] = Field(
-        (), description="A confounder to regress out of the features, such as age or intracranial volume."
+        (),
+        description="A confounder to regress out of the features, such as age or site. "
+        "factor(COLUMN) reads numbers as categories.",
     )
-    where: tuple[str, ...] = Field((), description="Use only the rows where COLUMN=VALUE.")
+    where: Conditions[tuple[str, ...]] = Field(
+        (), description="Use only the rows with COLUMN=VALUE, or within a bound such as 'age>=60'."
+    )
     missing: tuple[str, ...] = Field((), description="A column's codes for missing values, as in MMSE=-4,-1.")
     folds: int = Field(
         5, ge=2, le=20, description="Held-out folds, each with its own preparation and search."
@@ -85,10 +98,12 @@ class OnsetSettings(KernelSearchSettings):
         False, description="Keep features that give the target away, as in simulated data without noise."
     )
 
+    def ignored(self) -> dict[str, str]:
+        split = self.resolved().selection == "split"
+        return super().ignored() | ({"folds": "when one split is held out, as in the paper"} if split else {})
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.independent_rows and (self.id or self.family):
             raise ValueError("--independent-rows contradicts --id and --family; give one or the other.")
-        if bad := [text for text in self.where if "=" not in text]:
-            raise ValueError(f"--where takes COLUMN=VALUE, not {bad[0]!r}.")
         return self

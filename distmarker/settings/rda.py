@@ -74,6 +74,18 @@ class RdaSettings(Settings):
         10.0, description="The ridge's λ. With --shrink mean, in units of the mean diagonal of HHᵀ."
     )
 
+    def ignored(self) -> dict[str, str]:
+        found = {} if self.layout == "local" else {"cube": "without --layout local"}
+        if self.prior:
+            found |= dict.fromkeys(["tau", "focus"], "beside --prior, which gives the voxels' weights")
+        elif self.tau == "uniform":
+            found["focus"] = "when --tau is uniform"
+        return super().ignored() | found
+
+    def given(self) -> set[str]:
+        from_preset = {name for name, value in PAPER.items() if self.preset and getattr(self, name) == value}
+        return super().given() - from_preset
+
     @model_validator(mode="before")
     @classmethod
     def _apply_preset(cls, given: Any) -> Any:

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeVar, get_origin
 
 from pydantic import Field, ValidationError
+from pydantic_core import to_jsonable_python
 
 from distmarker.errors import UserError, unknown
 from distmarker.settings.base import Seed, Settings, explain
 from distmarker.settings.compute import Compute
 from distmarker.settings.ingest import IngestSettings
-from distmarker.settings.markers import MarkerSettings, ValidateSettings
+from distmarker.settings.markers import MarkerSettings, TrainSettings, ValidateSettings
 from distmarker.settings.onset import OnsetSettings
 from distmarker.settings.trials import Enrich
 
@@ -137,6 +138,11 @@ class Study:
     enrich: EnrichSection | None = None
     onset: OnsetSection | None = None
 
+    def training(self, method: str) -> TrainSettings:
+        """The settings of [marker] that one method reads."""
+        assert self.marker
+        return TrainSettings.without_ignored(self.marker.in_use() | {"method": method})
+
     @property
     def scores_from(self) -> str | None:
         """Which stage gives the enrichment its imaging markers, if any could."""
@@ -193,6 +199,27 @@ def _missing_stages(study: Study) -> list[str]:
     return [text for text, applies in faults.items() if applies]
 
 
+def _changed(section: str, values: Mapping[str, Any]) -> list[str]:
+    """The keys that differ from their defaults. `init` lists every default, so one may stand unused."""
+    fields = SECTIONS[section].model_fields
+    return [
+        key
+        for key, value in values.items()
+        if fields[key].is_required() or value != to_jsonable_python(fields[key].default)
+    ]
+
+
+def _unread_marker_keys(study: Study, given: Mapping[str, Any]) -> list[str]:
+    """A key of [marker] must matter to at least one of the methods that are validated or trained."""
+    readers: list[Settings] = [study.validate] if study.validate else []
+    readers += [study.training(method) for method in study.train.method] if study.train else []
+    return [
+        flags_as_keys(f"[marker] {key} would be ignored {readers[0].ignored()[key]}. Leave it out.")
+        for key in _changed("marker", given)
+        if readers and all(key in reader.ignored() for reader in readers)
+    ]
+
+
 def parse_study(given: Mapping[str, Any], name: str, seed: int | None = None) -> Study:
     """Check a parsed study file whole, and refuse it with every fault. `seed` replaces the file's seeds."""
     problems: list[str] = []
@@ -209,13 +236,18 @@ def parse_study(given: Mapping[str, Any], name: str, seed: int | None = None) ->
         if section == "enrich" and not values.get("marker"):
             values["marker"] = _default_markers(built, values, problems)
         try:
-            built[section or "top"] = kind(**values)
+            built[section or "top"] = kind.without_ignored(
+                values, refuse=_changed(section, sections[section])
+            )
         except ValidationError as error:
             lines = flags_as_keys(explain(error)).splitlines()
             problems += [f"[{section}] {line}" if section else line for line in lines]
-    if problems := problems or _missing_stages(Study(**built)):
+    if not problems:
+        study = Study(**built)
+        problems = _missing_stages(study) or _unread_marker_keys(study, sections.get("marker", {}))
+    if problems:
         raise UserError("\n  ".join([f"{name} cannot be run:", *problems]))
-    return Study(**built)
+    return study
 
 
 def _default_markers(built: Mapping[str, Any], enrich: Mapping[str, Any], problems: list[str]) -> list[str]:

@@ -1,12 +1,12 @@
 """Settings of `sample-size` and `enrich`."""
 
 import math
-import re
-from typing import Literal, NamedTuple, Self
+from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from distmarker.settings.base import Seed, Settings
+from distmarker.settings.base import Seed, Settings, as_flags
+from distmarker.settings.conditions import Condition, Conditions, conditions
 
 Design = Literal["change", "ancova", "slope", "conversion"]
 _DESIGN = (
@@ -66,8 +66,8 @@ _NEEDED = {
 _SLOPE_OPTIONS = {"intercept_variance", "correlation", "last_visit"}
 
 
-def _flags(names: set[str]) -> str:
-    return " and ".join(f"--{name.replace('_', '-')}" for name in sorted(names))
+def _ignored_by(design: Design) -> dict[str, str]:
+    return {} if design == "slope" else {"visit_every": f"by the {design} design, which fits no slopes"}
 
 
 class SampleSize(Trial):
@@ -108,6 +108,9 @@ class SampleSize(Trial):
         """What is solved for."""
         return self.solve or ("size" if self.n_per_arm is None else "power")
 
+    def ignored(self) -> dict[str, str]:
+        return super().ignored() | _ignored_by(self.design)
+
     @model_validator(mode="after")
     def _describes_the_design(self) -> Self:
         self.check_test(self.design)
@@ -118,9 +121,11 @@ class SampleSize(Trial):
                 needed |= {"intercept_variance", "correlation"}
             given -= _SLOPE_OPTIONS - needed
         if stray := given - needed:
-            raise ValueError(f"The {self.design} design does not use {_flags(stray)}. Check --design.")
+            raise ValueError(
+                f"The {self.design} design does not use {as_flags(sorted(stray))}. Check --design."
+            )
         if missing := needed - given:
-            raise ValueError(f"The {self.design} design needs {_flags(missing)}.")
+            raise ValueError(f"The {self.design} design needs {as_flags(sorted(missing))}.")
         if 0 in (self.change, self.slope):
             raise ValueError("The change is zero: there is no decline to slow, so no trial can show it.")
         if self.design == "ancova" and self.correlation in (-1, 1):
@@ -165,27 +170,9 @@ class Sizing(Trial):
         return self
 
 
-class Condition(NamedTuple):
-    """NAME=VALUE, NAME<=NUMBER or NAME>=NUMBER."""
-
-    name: str
-    bound: str
-    """"<" or ">", which includes the value itself; "" for equality."""
-    value: str
-
-
-def conditions(texts: list[str]) -> list[Condition]:
-    """Split each entry at its first equals sign."""
-    found = []
-    for name, _, value in (text.partition("=") for text in texts):
-        bound = name[-1] if name.endswith(("<", ">")) else ""
-        found.append(Condition(name.removesuffix(bound).strip(), bound, value.strip()))
-    return found
-
-
 def pairs(texts: list[str]) -> list[tuple[str, str]]:
     """Each entry's name and value."""
-    return [(name, value) for name, _, value in conditions(texts)]
+    return [(condition.column, condition.value) for condition in conditions(texts)]
 
 
 class Analysis(Settings):
@@ -200,7 +187,7 @@ class Analysis(Settings):
     window: float = Field(6.0, ge=0, description="Months that the last visit may lie from the horizon.")
     id: str | None = Field(None, description="Column of subject IDs. Default: each table's first.")
     marker: list[str] = Field(["score"], min_length=1, description="Column of a marker. Repeatable.")
-    where: list[str] = Field(
+    where: Conditions[list[str]] = Field(
         [], description="COLUMN=VALUE, or a bound such as 'MMSE>=24', at baseline. Picks the population."
     )
     worse: list[str] = Field(
@@ -220,7 +207,7 @@ class Analysis(Settings):
     )
     design: Design = Field("change", description=_DESIGN)
     adjust_marker: bool = Field(False, description="Ancova design: adjust for the marker as well.")
-    event: list[str] = Field(
+    event: Conditions[list[str]] = Field(
         [],
         description="Conversion design: OUTCOME=VALUE, or a bound such as 'CDR>=1', that counts as "
         "converted. Default: 1 in a 0/1 column.",
@@ -235,16 +222,8 @@ class Analysis(Settings):
     @field_validator("worse", "keep")
     @classmethod
     def _are_pairs(cls, texts: list[str]) -> list[str]:
-        if not all(name and value and not bound for name, bound, value in conditions(texts)):
+        if any("=" not in text or Condition.parse(text).operator != "=" for text in texts):
             raise ValueError("each entry must read NAME=VALUE")
-        return texts
-
-    @field_validator("where", "event")
-    @classmethod
-    def _are_conditions(cls, texts: list[str]) -> list[str]:
-        for name, bound, value in conditions(texts):
-            if not (name and value) or (bound and not re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)", value)):
-                raise ValueError("each entry must read NAME=VALUE, NAME<=NUMBER or NAME>=NUMBER")
         return texts
 
     @model_validator(mode="after")
@@ -277,6 +256,9 @@ class Analysis(Settings):
 
 class Enrich(Sizing, Analysis):
     """Every setting of `enrich`."""
+
+    def ignored(self) -> dict[str, str]:
+        return super().ignored() | _ignored_by(self.design)
 
     @model_validator(mode="after")
     def _test_fits_the_design(self) -> Self:

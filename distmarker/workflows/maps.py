@@ -1,6 +1,7 @@
 """Maps of τ, and of where a marker draws its evidence: activation patterns (Haufe et al. 2014)."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -30,7 +31,9 @@ def _place(matched: Matched, subject: str, session: str | None) -> int:
     if subject not in matched.cohort.subjects:
         raise unknown("subject", subject, matched.cohort.subjects, "The cohort")
     if subject not in subjects:
-        raise UserError(f"{subject} lacks a scan or a covariate that the model needs, and so has no map.")
+        raise UserError(
+            f"{subject} has no map: it is outside --where, or lacks a scan or covariate that the model needs."
+        )
     places = np.flatnonzero((subjects == subject) & (session is None or sessions == session))
     if len(places) != 1:
         known = listing(map(repr, sessions[subjects == subject]))
@@ -50,16 +53,19 @@ def maps(
     *,
     subject: str | None = None,
     session: str | None = None,
+    where: Sequence[str] = (),
+    missing: Sequence[str] = (),
     compute: Compute | Runner | None = None,
     overwrite: bool = False,
 ) -> Record:
     """Write `<modality>_<map>.nii.gz` and `.png` to `out`, and return its record.
 
-    The maps are `pattern`, `mean`, `tau` for an rDA, and `subject` if one is named.
+    The maps are `pattern`, `mean`, `tau` for an rDA, and `subject` if one is named. They are measured across
+    the scans that meet `where`. `missing` adds to the model's codes for missing values.
     """
     if session is not None and subject is None:
         raise UserError("--session picks one scan of a subject; name the subject with --subject.")
-    matched = Matched.of(model, cohort)
+    matched = Matched.of(model, cohort, where=where, missing=missing)
     model, place = matched.model, None if subject is None else _place(matched, subject, session)
     if not all(model.grids.values()):
         raise UserError(f"{model.folder} was trained on plain arrays, which have no place in a brain.")
@@ -67,7 +73,9 @@ def maps(
         raise UserError(
             f"A pattern is measured across scans, and needs {least}; the cohort has {len(matched.rows)}."
         )
-    run = fingerprint(model.record["fingerprint"], matched.cohort.fingerprint, place)
+    run = fingerprint(
+        model.record["fingerprint"], matched.cohort.fingerprint, place, matched.rows, matched.design
+    )
     written: dict[str, dict[str, str]] = {}
     with (
         open_output(out, "maps", run, overwrite=overwrite) as output,
@@ -105,5 +113,11 @@ def maps(
                     output.stage.write(f"{stem}_{kind}.png", png_bytes(figure))
         sources = {"model": model.record["fingerprint"], "cohort": matched.cohort.fingerprint}
         return output.publish(
-            {"method": model.record["method"], **sources, "scans": len(matched.rows), "maps": written}
+            {
+                "method": model.record["method"],
+                **sources,
+                "where": list(where),
+                "scans": len(matched.rows),
+                "maps": written,
+            }
         )

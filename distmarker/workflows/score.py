@@ -1,6 +1,7 @@
 """Scores a cohort with a stored marker."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -9,6 +10,9 @@ import pandas as pd
 
 from distmarker.cluster import Runner, open_runner
 from distmarker.errors import UserError, listing
+from distmarker.inputs.conditions import rows_where
+from distmarker.inputs.covariates import read_covariates
+from distmarker.inputs.tables import parse_missing
 from distmarker.markers.calibration import Calibration
 from distmarker.markers.covariates import Design
 from distmarker.markers.folds import linked
@@ -21,7 +25,7 @@ from distmarker.workflows.csv_output import check_csv, write_csv
 from distmarker.workflows.marker.placement import is_small
 from distmarker.workflows.marker.scans import Scans, open_cohort
 from distmarker.workflows.marker.scoring import mkl_output, read_modality
-from distmarker.workflows.marker.subjects import identities, read_covariates, scorable, subject_table
+from distmarker.workflows.marker.subjects import identities, leave_out, scorable, subject_table
 
 log = logging.getLogger("distmarker")
 
@@ -48,8 +52,15 @@ class Matched:
     """How far each row's covariates lie from the training scans', as a multiple of the limit."""
 
     @classmethod
-    def of(cls, model: Location | Model, cohort: Location | Cohort) -> Self:
-        """Match modalities by name and voxels by position, or refuse."""
+    def of(
+        cls,
+        model: Location | Model,
+        cohort: Location | Cohort,
+        *,
+        where: Sequence[str] = (),
+        missing: Sequence[str] = (),
+    ) -> Self:
+        """Match modalities by name and voxels by position, or refuse. Only the rows in `where` are scored."""
         model, cohort = model if isinstance(model, Model) else Model.open(model), open_cohort(cohort)
         if model.preparation != cohort.preparation:
             raise UserError(
@@ -58,13 +69,13 @@ class Matched:
             )
         design = Design(model.record["design"])
         kinds = {name: "categories" in term for name, term in design.terms.items()}
-        columns = (
-            read_covariates(subject_table(cohort), kinds, model.record["settings"]["missing"])
-            if kinds
-            else {}
-        )
-        unscored: dict[str, int] = {}
-        rows = np.flatnonzero(scorable(cohort, model.grids, columns, unscored))
+        table, codes = subject_table(cohort), parse_missing([*model.record["settings"]["missing"], *missing])
+        for column in parse_missing(missing).by_column:
+            table.find(column)
+        columns, unscored = read_covariates(table, kinds, codes), dict[str, int]()
+        usable = scorable(cohort, model.grids, columns, unscored)
+        leave_out(usable, unscored, "values outside --where", rows_where(table, where, codes))
+        rows = np.flatnonzero(usable)
         reasons = listing(f"{count} with {reason}" for reason, count in unscored.items())
         if not len(rows):
             raise UserError(f"No row of the cohort can be scored: {reasons}.")
@@ -122,6 +133,7 @@ def score(
     cohort: Location | Cohort,
     out: Location | None = None,
     *,
+    missing: Sequence[str] = (),
     compute: Compute | Runner | None = None,
     overwrite: bool = False,
 ) -> pd.DataFrame:
@@ -129,9 +141,10 @@ def score(
 
     `score` runs from 0 to 1, control-like; it is empty for a row that lacks a modality or a covariate.
     `atypical` marks scans unlike the training set, whose `unlikeness` is above 1.
+    `missing` adds to the codes for missing values that the model was trained with.
     """
     check_csv(out, overwrite)
-    matched = Matched.of(model, cohort)
+    matched = Matched.of(model, cohort, missing=missing)
     with open_runner(compute, small=matched.small) as runner:
         scored = matched.score(runner)
     table = identified(matched.cohort)

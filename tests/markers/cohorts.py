@@ -13,6 +13,11 @@ FLAGS = ["--label", "diagnosis", "--control", "CN", "--case", "AD"]
 QUICK = {"blocks": 20, "pretraining_epochs": 3}
 
 
+def quick(*methods):
+    """QUICK, unless these methods would refuse it. No method means the default, which includes rDA."""
+    return QUICK if not methods or "rda" in methods else {}
+
+
 def plain(folder, x, y, subjects=None, **columns):
     cohort = array_cohort(x, Folder.at(folder))
     table = pd.DataFrame({"diagnosis": np.where(y == 1, "CN", "AD"), **columns}).astype(str)

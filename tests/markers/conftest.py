@@ -4,7 +4,7 @@ import pytest
 from distmarker import IngestSettings, TrainSettings, ingest, train
 from distmarker.settings.simulate import SimulateSettings
 from distmarker.workflows.simulate import simulate
-from tests.markers.cohorts import GROUPS, QUICK
+from tests.markers.cohorts import GROUPS, quick
 
 
 @pytest.fixture(scope="session")
@@ -23,7 +23,7 @@ def cohort(study):
 @pytest.fixture(scope="session", params=["rda", "mkl"])
 def model(request, study, cohort):
     """A marker on fdg, whose raw counts carry no signal."""
-    settings = TrainSettings(**GROUPS, **QUICK, method=request.param, modality=["fdg"])
+    settings = TrainSettings(**GROUPS, **quick(request.param), method=request.param, modality=["fdg"])
     return train(cohort, study.parent / request.param, settings)
 
 

@@ -15,7 +15,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import distmarker
 from distmarker import MKLClassifier, RDAClassifier, score
-from tests.markers.cohorts import QUICK, voxels
+from tests.markers.cohorts import QUICK, quick, voxels
 from tests.markers.test_ridge import LOOPBACK
 
 KINDS = {"rda": RDAClassifier, "mkl": MKLClassifier}
@@ -36,7 +36,7 @@ def test_every_kind_of_input_gives_the_commands_scores(model, cohort, tmp_path):
     kind = KINDS[model.record["method"]]
     lazy = dask.array.from_array(x, (37, 1000))
     for data in (cohort, x, x.astype(float), np.asfortranarray(x), lazy, xarray.DataArray(lazy)):
-        options = QUICK | ({"modality": ["fdg"]} if data is cohort else {})
+        options = quick(model.record["method"]) | ({"modality": ["fdg"]} if data is cohort else {})
         fitted = kind(control="CN", case="AD", options=options).fit(data, labels)
         np.testing.assert_allclose(fitted.marker(data), expected, atol=1e-6)
     fitted.save(tmp_path / "saved")

@@ -7,13 +7,15 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from distmarker import IngestSettings, TrainSettings, UserError, ingest, score, train
+from distmarker.inputs.covariates import categorical_columns
 from distmarker.inputs.tables import Table
-from distmarker.workflows.marker.subjects import categorical_columns
-from tests.markers.cohorts import FLAGS, GROUPS, QUICK, plain, voxels, with_voxels
+from tests.markers.cohorts import FLAGS, GROUPS, QUICK, plain, quick, voxels, with_voxels
 
 
 def held_out_auc(cohort, folder, **settings):
-    model = train(cohort[:90], folder, TrainSettings(**GROUPS | QUICK | settings))
+    model = train(
+        cohort[:90], folder, TrainSettings(**GROUPS | quick(settings.get("method", "rda")) | settings)
+    )
     rest = cohort[90:]
     labelled = rest.table["diagnosis"] != "MCI"
     return roc_auc_score(

@@ -14,13 +14,16 @@ from distmarker import (
 )
 from distmarker.settings.simulate import SimulateSettings
 from distmarker.workflows.simulate import simulate
-from tests.markers.cohorts import FLAGS, GROUPS, QUICK, plain
+from tests.markers.cohorts import FLAGS, GROUPS, plain, quick
 
 VOXEL_METHODS = ["rda", "mkl", "svm"]
 
 
 def run(cohort, out, **settings):
-    return validate(cohort, out, ValidateSettings(**GROUPS | QUICK | {"repeats": 1, "folds": 3} | settings))
+    few = quick(*settings.get("method", ())) | (
+        {} if "leave_site_out" in settings else {"repeats": 1, "folds": 3}
+    )
+    return validate(cohort, out, ValidateSettings(**GROUPS | few | settings))
 
 
 def aucs(cohort, out, **settings):
@@ -56,7 +59,7 @@ def test_a_fold_is_a_model_trained_without_its_test_rows(cohort, tmp_path, metho
     folds = run(cohort, tmp_path / "v", method=[method], **settings)["folds"]
     tested = np.isin(cohort.subjects, folds["subject"][folds["fold"] == 0])
     for name, modalities in {method: ["fdg", "av45"], f"{method}:av45": ["av45"]}.items():
-        alone = TrainSettings(**GROUPS | QUICK | settings | {"modality": modalities}, method=method)
+        alone = TrainSettings(**GROUPS | quick(method) | settings | {"modality": modalities}, method=method)
         model = train(cohort[~tested], tmp_path / str(len(modalities)), alone)
         np.testing.assert_allclose(
             score(model, cohort[tested])["score"], folds[name][folds["fold"] == 0], atol=1e-5

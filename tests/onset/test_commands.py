@@ -50,7 +50,9 @@ def no_figures(monkeypatch):
 def fit(cli, tmp_path, no_figures):
     def call(table, *flags):
         table.to_csv(tmp_path / "table.csv", index=False)
-        quick = ["--folds", 2, "--max-layers", 1, "--restarts", 0, "--overwrite"]
+        quick = ["--restarts", 0, "--overwrite"]
+        quick += [] if "paper" in flags else ["--folds", 2]
+        quick += [] if "--kernel" in flags else ["--max-layers", 1]
         return cli(
             "onset", "fit", tmp_path / "table.csv", tmp_path / "model", "--target", "years", *quick, *flags
         )

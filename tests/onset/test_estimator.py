@@ -33,7 +33,8 @@ def test_scikit_learns_checks(estimator, check):
 @pytest.mark.parametrize("preset", ["default", "paper"])
 def test_it_predicts_what_the_command_does(table, tmp_path, preset):
     (x, y), ids, options = table, [f"s{99 - row // 2}" for row in range(60)], {"max_layers": 2}
-    settings = OnsetSettings(target="y", id="id", adjust=("v3",), seed=4, preset=preset, folds=2, **options)
+    folds = {} if preset == "paper" else {"folds": 2}
+    settings = OnsetSettings(target="y", id="id", adjust=("v3",), seed=4, preset=preset, **folds, **options)
     fit_onset(x.assign(y=y, id=ids), tmp_path / "model", settings)
     expected = predict_onset(tmp_path / "model", x)[["prediction", "sd"]].T
     fitted = KernelSearchRegressor(adjust=["v3"], random_state=4, preset=preset, options=options).fit(
@@ -59,7 +60,7 @@ def test_every_kind_of_array_gives_the_same_model(table):
 
 
 def test_it_works_in_a_pipeline_and_a_grid_search(table):
-    pipeline = make_pipeline(StandardScaler(), KernelSearchRegressor(options=QUICK))
+    pipeline = make_pipeline(StandardScaler(), KernelSearchRegressor(options={"restarts": 0}))
     kernels = ["LIN(x2)", "LIN(x2) + SE(x0)"]
     grid = GridSearchCV(pipeline, {"kernelsearchregressor__kernel": kernels}, cv=2).fit(*table)
     assert grid.best_estimator_[-1].kernel_ == kernels[1]

@@ -34,6 +34,10 @@ class Study:
         self.path.write_bytes(study_text({name: each for name, each in now.items() if each is not None}))
         return self
 
+    def without_rda(self):
+        """Remove the quick settings of rDA, which a study of other methods refuses."""
+        return self.change(marker=dict.fromkeys(["blocks", "pretraining_epochs", "tuning_epochs"]))
+
     def run(self, **options):
         return run_study(self.path, **options)
 

@@ -74,7 +74,7 @@ def test_markup_in_names_stays_text(tab, fresh, data, tmp_path):
     regions.rename(columns={"years_to_onset": ODD, "amygdala": f"{ODD}3"}).to_csv(
         tmp_path / "r.csv", index=False
     )
-    fresh.rerun(
+    fresh.without_rda().rerun(
         ingest={"table": "s.csv"},
         marker={"case": ODD},
         validate={"method": ["mkl", "demographics"]},

@@ -44,7 +44,7 @@ def test_each_job_writes_its_own_section_as_a_page(finished, stage):
 
 
 def test_methods_follow_the_settings_and_cite_only_what_was_used(study):
-    study.rerun(
+    study.without_rda().rerun(
         marker={"norm": 2, "adjust": "age"}, validate=None, train={"method": "mkl"}, enrich=None, onset=None
     )
     methods = words(study.out / "report.html", "methods")
@@ -56,6 +56,7 @@ def test_methods_follow_the_settings_and_cite_only_what_was_used(study):
 
 def test_a_validation_by_site_with_shuffles_says_so(study):
     design = {"method": "demographics", "leave_site_out": True, "permutations": 9}
+    study.without_rda().change(marker={"svm_c": None}, validate={"folds": None, "repeats": None})
     study.rerun(validate=design, train=None, enrich=None, onset=None)
     page, (row,) = study.out / "report.html", pd.read_csv(study.out / "validation/metrics.csv").itertuples()
     assert "leaving out each of 4 sites" in words(page, "methods") and "9 shuffles" in words(page, "methods")

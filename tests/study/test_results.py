@@ -12,9 +12,11 @@ from distmarker.store.folder import Folder
 from distmarker.workflows.study import run_study
 from distmarker.workflows.study.text import study_text
 
-MARKER = (
-    "--label diagnosis --control CN --case AD --blocks 10 --pretraining-epochs 2 --tuning-epochs 3 --svm-c 1"
-)
+LABELS = "--label diagnosis --control CN --case AD"
+MARKER = {
+    "rda": f"{LABELS} --blocks 10 --pretraining-epochs 2 --tuning-epochs 3",
+    "mkl": f"{LABELS} --svm-c 1",
+}
 TRIAL = "--outcome cdrsb --time months --time-unit months --horizon 24 --resamples 200 --seed 3"
 
 
@@ -26,7 +28,7 @@ def exclusions(study):
 @pytest.mark.parametrize("method", ["rda", "mkl"])
 def test_commands_give_the_same_scores_and_sizes(finished, data, cli, tmp_path, method):
     cohort, model, scores = finished.out / "cohort.zarr", tmp_path / "model", tmp_path / "scores.csv"
-    assert cli("train", cohort, model, *MARKER.split(), "--method", method, "--seed", 3).status == 0
+    assert cli("train", cohort, model, *MARKER[method].split(), "--method", method, "--seed", 3).status == 0
     assert cli("score", model, cohort, "--out", scores).status == 0
     assert scores.read_bytes() == (finished.out / f"{method}-scores.csv").read_bytes()
     options = [*TRIAL.split(), "--where", "diagnosis=MCI", "--out", tmp_path / "sizes", "--json"]
@@ -68,12 +70,13 @@ def test_a_scan_from_after_baseline_is_no_baseline_marker(fresh, data):
     subjects.assign(months=24 * late, t1=f"{data}/" + subjects.t1).to_csv(
         fresh.path.with_name("s.csv"), index=False
     )
-    fresh.rerun(ingest={"table": "s.csv"}, validate=None, onset=None, train={"method": "mkl"})
+    fresh.without_rda().rerun(ingest={"table": "s.csv"}, validate=None, onset=None, train={"method": "mkl"})
     assert exclusions(fresh)["with no score from baseline"] == late.sum() == 10
 
 
 def test_a_study_can_start_from_a_cohort_or_a_table_of_scores(fresh, finished):
     top = {"cohort": str(finished.out / "cohort.zarr")}
+    fresh.without_rda()
     first = fresh.change(top=top, ingest=None, validate=None, onset=None, train={"method": "mkl"}).run()
     scores = {"scores": str(finished.out / "mkl-scores.csv")}
     second = fresh.change(top={"cohort": None}, marker=None, train=None, enrich=scores).run()

@@ -20,6 +20,9 @@ def test_bounds_pick_a_range_at_baseline(study, analysed):
     inside = start.index[start.between(low, high)]
     bounded = analysed(scores, visits, where=[f"mmse>={low}", f"MMSE <= {high}"])
     same(bounded, analysed(scores[scores["subject"].isin(inside)], visits))
+    inside = start.index[start.between(low, high, "neither")]
+    strict = analysed(scores, visits, where=[f"mmse>{low}", f"mmse<{high}"])
+    same(strict, analysed(scores[scores["subject"].isin(inside)], visits))
 
 
 def test_a_stage_past_the_event_counts_as_converted(study, analysed):
@@ -65,9 +68,10 @@ def test_days_read_as_months_give_no_slopes(study, analysed):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"where": ["mmse>24"]}, "NAME>=NUMBER"),
+        ({"where": ["mmse 24"]}, "NAME>=NUMBER"),
         ({"where": ["group>=MCI"]}, "NAME>=NUMBER"),
         ({"worse": ["mmse>=up"]}, "NAME=VALUE"),
+        ({"visit_every": 3}, "--visit-every would be ignored by the change design"),
         ({"outcome": ["Months"]}, "cannot be an --outcome"),
     ],
 )

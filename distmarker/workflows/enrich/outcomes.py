@@ -5,11 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from distmarker.errors import UserError
-from distmarker.settings.trials import Analysis, conditions, pairs, schedule
+from distmarker.inputs.conditions import meeting
+from distmarker.settings.conditions import conditions
+from distmarker.settings.trials import Analysis, pairs, schedule
 from distmarker.trials.measures import Change, Conversion, Measure, PaperChange, Slope
 from distmarker.trials.mixed import Lines
 from distmarker.workflows.enrich.population import Population, leave_out, nobody_left
-from distmarker.workflows.enrich.selection import meeting, refuse_middle_stage
+from distmarker.workflows.enrich.selection import refuse_middle_stage
 from distmarker.workflows.enrich.timeline import SAME_TIME, at, least
 
 _FEWEST_SUBJECTS = 5
@@ -56,7 +58,7 @@ class Outcome:
 
     def _read(self) -> np.ndarray:
         visits = self._population.visits
-        if events := [e for e in conditions(self._analysis.event) if visits.find(e.name) == self.name]:
+        if events := [e for e in conditions(self._analysis.event) if visits.find(e.column) == self.name]:
             converted = meeting(visits, events, self._population.codes)
             absent = visits.labels(self.name) == ""
             if visits.is_numeric(self.name):

@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from distmarker.errors import UserError, unknown
+from distmarker.inputs.conditions import meeting
 from distmarker.inputs.table_text import name_key
 from distmarker.inputs.tables import MissingCodes, Table, parse_missing, unmatched
-from distmarker.settings.trials import Analysis, Condition, conditions
+from distmarker.settings.conditions import Condition, conditions
+from distmarker.settings.trials import Analysis
 from distmarker.workflows.enrich.scores import baseline_rows, flags, has
-from distmarker.workflows.enrich.selection import meeting
 from distmarker.workflows.enrich.timeline import Timeline, at, place_visits
 
 log = logging.getLogger("distmarker")
@@ -98,8 +99,8 @@ def assemble(scores: Table, visits: Table, analysis: Analysis) -> Population:
             raise unknown("column", column, known, "--missing: the input")
     wanted: dict[tuple[Table, str], list[Condition]] = defaultdict(list)
     for condition in conditions(analysis.where):
-        table = holder(condition.name, visits, scores)
-        wanted[table, table.find(condition.name)].append(condition)
+        table = holder(condition.column, visits, scores)
+        wanted[table, table.find(condition.column)].append(condition)
     sources = [(table := holder(name, scores, visits), table.find(name)) for name in analysis.marker]
     markers = {name: at(table.numbers(name, codes), rows[table]) for table, name in sources}
 

@@ -1,22 +1,9 @@
-"""Applies the conditions of `--where` and `--event` to a column."""
+"""Checks what `--event` counts as converted."""
 
 import numpy as np
 
 from distmarker.errors import UserError, listing
 from distmarker.inputs.table_codes import is_scale
-from distmarker.inputs.tables import MissingCodes, Table
-from distmarker.settings.trials import Condition
-
-
-def meeting(table: Table, asked: list[Condition], codes: MissingCodes) -> np.ndarray:
-    """The rows that hold any of the values asked of one column, and lie within all of its bounds."""
-    among = [table.matches(name, value) for name, bound, value in asked if not bound]
-    rows = np.any(among, 0) if among else np.ones(len(table), bool)
-    for name, bound, value in asked:
-        if bound:
-            compare = np.less_equal if bound == "<" else np.greater_equal
-            rows &= compare(table.numbers(name, codes), float(value))
-    return rows
 
 
 def refuse_middle_stage(name: str, values: np.ndarray, converted: np.ndarray) -> None:

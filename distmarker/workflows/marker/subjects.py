@@ -1,15 +1,17 @@
 """Reads labels and covariates from a cohort's table, and says who is left out and why."""
 
 import logging
-import re
-from collections.abc import Iterable, Mapping
+import shlex
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from distmarker.errors import UserError
-from distmarker.inputs.tables import Table, label_key, parse_missing
+from distmarker.errors import UserError, listing
+from distmarker.inputs.conditions import read_classes, rows_where
+from distmarker.inputs.covariates import categorical_columns, read_covariates
+from distmarker.inputs.tables import Table, parse_missing
 from distmarker.markers import covariates, folds
 from distmarker.markers.covariates import Design
 from distmarker.markers.split import Split
@@ -19,42 +21,11 @@ from distmarker.store.cohort import Cohort
 log = logging.getLogger("distmarker")
 
 LEAST_PER_GROUP = 5
-_NAMES_A_PLACE = re.compile(
-    r"(scan|scanner|mri|pet|study|imaging)?[\W_]*(site|cent(er|re)|scanner|batch|study|cohort)"
-    r"[\W_]*(id|no|num|number|code|name)?",
-    re.IGNORECASE,
-)
 
 
 def subject_table(cohort: Cohort) -> Table:
     """The cohort's table."""
     return Table(cohort.table, "The cohort's table")
-
-
-def categorical_columns(table: Table, names: Iterable[str]) -> dict[str, bool]:
-    """Whether each covariate is a category: it is text, is written factor(NAME), or names a site."""
-    kinds = {}
-    for name in names:
-        factor = re.fullmatch(r"factor\((.+)\)", name)
-        column = table.find(factor[1] if factor else name)
-        kinds[column] = bool(factor or _NAMES_A_PLACE.fullmatch(column) or not table.is_numeric(column))
-    return kinds
-
-
-def read_covariates(
-    table: Table, categorical: Mapping[str, bool], missing: Iterable[str]
-) -> dict[str, np.ndarray]:
-    """Each column's numbers, or its categories spelt so that they compare across tables."""
-    codes = parse_missing(missing)
-    columns = {}
-    for name, is_category in categorical.items():
-        if is_category:
-            absent = {"", *(label_key(str(code)) for code in codes[name])}
-            keys = map(label_key, table.labels(name))
-            columns[name] = np.array(["" if key in absent else key for key in keys], object)
-        else:
-            columns[name] = table.numbers(name, codes)
-    return columns
 
 
 def leave_out(usable: np.ndarray, counts: dict[str, int], reason: str, kept: np.ndarray) -> None:
@@ -94,20 +65,18 @@ class Subjects:
         """Read the table, and refuse it if a marker cannot be trained."""
         table, wanted = subject_table(cohort), [cohort.modality(name) for name in settings.modality]
         modalities = tuple(name for name, each in cohort.modalities.items() if each in wanted or not wanted)
-        controls, cases = (
-            table.matches(settings.label, value) for value in (settings.control, settings.case)
-        )
-        if (controls & cases).any():
-            raise UserError(f"--control and --case are both {settings.case!r}; a marker needs two groups.")
-        for column in parse_missing(settings.missing).by_column:
+        codes = parse_missing(settings.missing)
+        for column in codes.by_column:
             table.find(column)
+        controls, cases = read_classes(table, settings.label, settings.control, settings.case, codes)
         kinds = categorical_columns(table, settings.adjust)
         if table.find(settings.label) in kinds:
             raise UserError(
                 f"Adjusting for the label {settings.label!r} would remove all that a marker learns."
             )
-        columns, left_out = read_covariates(table, kinds, settings.missing), dict[str, int]()
+        columns, left_out = read_covariates(table, kinds, codes), dict[str, int]()
         usable = scorable(cohort, modalities, columns, left_out)
+        leave_out(usable, left_out, "values outside --where", rows_where(table, settings.where, codes))
         labelled = usable.copy()
         leave_out(labelled, left_out, f"neither {settings.control} nor {settings.case}", controls | cases)
         keys = identities(cohort, modalities)
@@ -138,6 +107,7 @@ class Subjects:
 
     def split(self, training: np.ndarray, rows: np.ndarray) -> tuple[Split, Design]:
         """The split that learns from the cohort rows `training` and scores `rows`, which include them."""
+        self._refuse_unlearned_categories(training, rows)
         design = Design.learn(self.covariates, training)
         matrix = design.matrix(self.covariates, rows)
         if self.covariates and 2 * matrix.shape[1] > len(training):
@@ -148,6 +118,20 @@ class Subjects:
         return Split(
             rows, np.searchsorted(rows, training), self.y[training], self.groups[training], matrix
         ), design
+
+    def _refuse_unlearned_categories(self, training: np.ndarray, rows: np.ndarray) -> None:
+        """A fold cannot adjust a scan for a category, such as a site, that none of its training scans has."""
+        for name, values in self.covariates.items():
+            if values.dtype != object or not (rare := sorted(set(values[rows]) - set(values[training]))):
+                continue
+            labelled = list(values[self.labelled])
+            counts = listing(f"{category!r} has {labelled.count(category)}" for category in rare)
+            remedy = " ".join(f"--where {shlex.quote(f'{name}!={category}')}" for category in rare[:8])
+            raise UserError(
+                f"Too few controls and cases share a value of {name!r} to validate with --adjust: {counts}. "
+                "A fold that holds them out has no scan left from which to learn their effect. "
+                f"Leave them out with {remedy}, merge them with another {name}, or do not adjust for it."
+            )
 
     def announce(self, settings: MarkerSettings) -> dict[str, int]:
         """Log who is used, and return the numbers of control and case scans."""

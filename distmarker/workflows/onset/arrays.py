@@ -1,6 +1,5 @@
 """The final model from plain arrays, without the held-out assessment."""
 
-from collections.abc import Sequence
 from functools import partial
 
 from distmarker.cluster import Runner, open_runner
@@ -13,6 +12,7 @@ from distmarker.settings.onset import KernelSearchSettings
 from distmarker.store.folder import Location, fingerprint
 from distmarker.store.onset import KIND, write_model
 from distmarker.store.output import open_output
+from distmarker.workflows.onset.columns import Levels
 from distmarker.workflows.onset.tasks import plan, useful_threads
 
 FEWEST_ROWS = 5
@@ -29,12 +29,10 @@ def learn_onset(
 
 
 def save_onset(
-    model: OnsetModel, out: Location, details: dict, confounders: Sequence[str], *, overwrite: bool = False
+    model: OnsetModel, out: Location, details: dict, confounders: Levels, *, overwrite: bool = False
 ) -> None:
     """Write a model that was learned from arrays, in the format that `predict_onset` reads."""
     digest = fingerprint(details, model.data.x, model.data.y, model.expression.to_json())
     with open_output(out, KIND, digest, overwrite=overwrite) as output:
         write_model(output.stage, model)
-        output.publish(
-            {"id": None, "confounders": dict.fromkeys(confounders), "kernel": model.kernel, **details}
-        )
+        output.publish({"id": None, "confounders": dict(confounders), "kernel": model.kernel, **details})

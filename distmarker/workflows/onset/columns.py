@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from distmarker.errors import UserError, listing
+from distmarker.inputs.covariates import read_categories
 from distmarker.inputs.tables import MissingCodes, Table, label_key
 
 Levels = Mapping[str, Sequence[str] | None]
@@ -19,9 +20,14 @@ def read_features(table: Table, names: Sequence[str], codes: MissingCodes) -> np
     return x
 
 
-def find_levels(table: Table, columns: Sequence[str]) -> Levels:
-    """The categories of the confounders that are text."""
-    levels = {c: None if table.is_numeric(c) else sorted(set(table.labels(c)) - {""}) for c in columns}
+def find_levels(table: Table, categorical: Mapping[str, bool], codes: MissingCodes) -> Levels:
+    """The categories of the confounders that have any, as the table spells them."""
+    levels = {
+        column: sorted(set(table.labels(column)[read_categories(table, column, codes) != ""]))
+        if is_category
+        else None
+        for column, is_category in categorical.items()
+    }
     for column, found in levels.items():
         if found and len(found) > len(table) / 4:
             raise UserError(
@@ -41,12 +47,13 @@ def read_confounders(table: Table, levels: Levels, codes: MissingCodes) -> tuple
             labels = table.labels(column)
             keys = np.array([label_key(label) for label in labels], object)
             found = keys[:, None] == np.array([label_key(level) for level in known], object)
-            if (new := ~found.any(1) & (labels != "")).any():
+            absent = ~found.any(1) & (read_categories(table, column, codes) == "")
+            if (new := ~found.any(1) & ~absent).any():
                 raise UserError(
                     f"{table.place(int(new.argmax()))}: column {column!r} has "
                     f"{listing(sorted(set(labels[new])))}, and the model can only adjust for "
                     f"{listing(known)}. Correct or empty those cells."
                 )
-            parts.append(np.where((labels == "")[:, None], np.nan, found))
+            parts.append(np.where(absent[:, None], np.nan, found))
         sources += [column] * parts[-1].shape[1]
     return np.hstack(parts), sources

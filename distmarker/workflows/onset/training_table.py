@@ -1,13 +1,14 @@
 """Turns the user's table into training data, or says why it cannot be used."""
 
 import logging
-from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from distmarker.errors import UserError, listing
+from distmarker.inputs.conditions import rows_where
+from distmarker.inputs.covariates import categorical_columns, named_as_category
 from distmarker.inputs.tables import Table, parse_missing
 from distmarker.onset.data import Data, check_size
 from distmarker.onset.leaks import giveaways
@@ -34,20 +35,12 @@ class Training:
     facts: dict[str, Any]
 
 
-def _wanted_rows(table: Table, where: tuple[str, ...]) -> np.ndarray:
-    """Values of one column are alternatives; different columns must all match."""
-    by_column: dict[str, Any] = defaultdict(bool)
-    for column, _, value in (text.partition("=") for text in where):
-        by_column[table.find(column.strip())] |= table.matches(column.strip(), value)
-    return np.all([np.ones(len(table), bool), *by_column.values()], axis=0)
-
-
 def _feature_names(table: Table, settings: OnsetSettings, taken: set[str], adjust: list[str]) -> list[str]:
     """In the table's order, whatever the order of the options."""
     excluded = {table.find(name) for name in settings.exclude}
     if not settings.feature:
         others = [c for c in table.columns if c not in {*taken, *adjust, *excluded} and not is_bookkeeping(c)]
-        return [column for column in others if table.is_numeric(column)]
+        return [column for column in others if table.is_numeric(column) and not named_as_category(column)]
     named = {table.find(name) for name in settings.feature} - excluded
     if clash := named & taken:
         raise UserError(
@@ -83,20 +76,21 @@ def read_training(table: Table, settings: OnsetSettings) -> Training:
     codes, target = parse_missing(settings.missing), table.find(settings.target)
     for column in codes.by_column:
         table.find(column)
-    wanted = np.flatnonzero(_wanted_rows(table, settings.where))
+    wanted = np.flatnonzero(rows_where(table, settings.where, codes))
     y = table.take(wanted).numbers(target, codes)
     rows, y = wanted[~np.isnan(y)], y[~np.isnan(y)]
     check_size(len(rows))
     if not len(rows):
         raise UserError(f"Too few rows: {table.name} has none with a value of {target!r}.")
     table = table.take(rows)
-    subjects = find_subjects(table, settings)
-    adjust = list(dict.fromkeys(table.find(name) for name in settings.adjust))
+    categorical = categorical_columns(table, settings.adjust)
+    adjust = list(categorical)
+    subjects = find_subjects(table, settings.model_copy(update={"adjust": adjust}))
     if target in adjust:
         raise UserError(f"{target!r} is the target, and cannot be a confounder too.")
     names = _feature_names(table, settings, {target, *subjects.tied_by}, adjust)
     check_size(len(rows), len(names))
-    x, levels = read_features(table, names, codes), find_levels(table, adjust)
+    x, levels = read_features(table, names, codes), find_levels(table, categorical, codes)
     data = Data(x, np.empty((len(y), 0)), y, subjects.groups, tuple(names))
     data.check(repr(target), FEWEST_SUBJECTS)
     confounders, sources = read_confounders(table, levels, codes)
@@ -149,6 +143,8 @@ def _name_wild_values(table: Table, data: Data) -> None:
 
 def _announce(facts: dict[str, Any]) -> None:
     log.info("Features (%d): %s.", len(facts["features"]), listing(facts["features"], 200))
+    for name, levels in facts["confounders"].items():
+        log.info("Adjusting for %s as %s.", name, "a number" if levels is None else "categories")
     if facts["unusable_features"]:
         log.warning(
             "Left out as constant or more than half missing: %s.", listing(facts["unusable_features"], 50)

@@ -6,14 +6,16 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
 from distmarker.errors import UserError
-from distmarker.inputs.tables import Table, read_table
+from distmarker.inputs.conditions import read_classes, rows_where
+from distmarker.inputs.covariates import categorical_columns, read_covariates
+from distmarker.inputs.tables import Table, parse_missing, read_table
 from distmarker.settings.ingest import IngestSettings
 from distmarker.settings.onset import OnsetSettings
 from distmarker.settings.study import IngestSection, Study, only, with_keys
 from distmarker.store.cohort import Cohort
 from distmarker.store.folder import Folder, fingerprint
 from distmarker.store.output import read_record
-from distmarker.workflows.marker.subjects import categorical_columns, read_covariates, subject_table
+from distmarker.workflows.marker.subjects import subject_table
 from distmarker.workflows.study.ledger import Ledger
 from distmarker.workflows.study.markers import Subjects, check_enrichment
 
@@ -54,12 +56,13 @@ def _check_marker(inputs: Inputs, study: Study) -> None:
 
     assert study.marker and inputs.subjects
     marker, table = study.marker, inputs.subjects.table
-    for value in (marker.control, marker.case):
-        table.matches(marker.label, value)
+    codes = parse_missing(marker.missing)
+    read_classes(table, marker.label, marker.control, marker.case, codes)
+    rows_where(table, marker.where, codes)
     for name in marker.modality:
         inputs.subjects.check_modality(name)
     covariates = marker.adjust + (study.validate.demographics if study.validate else ())
-    read_covariates(table, categorical_columns(table, covariates), marker.missing)
+    read_covariates(table, categorical_columns(table, covariates), codes)
     for column in filter(None, [marker.group, study.validate.site if study.validate else None]):
         table.find(column)
     for key in ("reference", "prior"):

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from distmarker.errors import unknown
-from distmarker.inputs.tables import Table
+from distmarker.inputs.conditions import read_classes, rows_where
+from distmarker.inputs.tables import Table, parse_missing
 from distmarker.settings.study import Study, only
 from distmarker.settings.trials import Enrich, pairs
 
@@ -91,10 +92,10 @@ def _stand_ins(study: Study, subjects: Subjects) -> dict[str, Table]:
     frame = pd.DataFrame(subjects.keys, columns=["subject", "session"])
     frame = frame.assign(**dict.fromkeys(["score", *imaging_markers(study)], np.arange(len(frame))))
     if study.scores_from == "model":
-        labels = [
-            subjects.table.matches(study.marker.label, v) for v in (study.marker.control, study.marker.case)
-        ]
-        frame["in_training"] = frame["subject"].isin(frame["subject"][np.any(labels, 0)])
+        marker, codes = study.marker, parse_missing(study.marker.missing)
+        controls, cases = read_classes(subjects.table, marker.label, marker.control, marker.case, codes)
+        trained_on = (controls | cases) & rows_where(subjects.table, marker.where, codes)
+        frame["in_training"] = frame["subject"].isin(frame["subject"][trained_on])
     return dict.fromkeys(study.methods, Table(frame))
 
 

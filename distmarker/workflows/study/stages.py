@@ -11,20 +11,14 @@ from functools import partial
 from distmarker.cluster import Runner, open_runner
 from distmarker.errors import UserError
 from distmarker.inputs.tables import read_table
-from distmarker.settings.base import Settings
 from distmarker.settings.compute import Compute
 from distmarker.settings.ingest import IngestSettings
-from distmarker.settings.markers import MarkerSettings, MklSettings, TrainSettings
 from distmarker.settings.onset import OnsetSettings
-from distmarker.settings.rda import RdaSettings
 from distmarker.settings.study import Study, only, with_keys
 from distmarker.store.cohort import Cohort
 from distmarker.workflows.study.inputs import Inputs
 from distmarker.workflows.study.ledger import Ledger, entry_name
 from distmarker.workflows.study.markers import enrich_settings, marker_table
-
-_OWN: dict[str, type[Settings]] = {"rda": RdaSettings, "mkl": MklSettings}
-"""The settings that only one method reads."""
 
 
 def stage_names(study: Study) -> list[str]:
@@ -54,11 +48,6 @@ class Workers:
         self._stack.close()
         self._compute = self._given
         return self._given
-
-
-def _without(settings: MarkerSettings, methods: set[str]) -> dict[str, object]:
-    """The settings, less those that only these methods read."""
-    return settings.model_dump(exclude={name for method in methods for name in _OWN[method].model_fields})
 
 
 @dataclass(frozen=True)
@@ -127,27 +116,26 @@ class Stages:
 
             validate(cohort, out, settings, compute=self._compute(cohort), overwrite=True)
 
-        used = {"mkl" if method == "svm" else method for method in settings.method or _OWN}
-        self._learn("validation", cohort, _without(settings, set(_OWN) - used), work)
+        self._learn("validation", cohort, settings.in_use(), work)
 
     def marker(self, cohort: Cohort, method: str) -> None:
         """Train one marker, score the cohort with it, and map it."""
         assert self.study.marker and self.study.train
-        settings, model = _without(self.study.marker, set(_OWN) - {method}), self._address(method)
+        settings, model = self.study.training(method), self._address(method)
 
         def fit(out: str) -> None:
             from distmarker.workflows.train import train
 
-            own = TrainSettings.model_validate(settings | {"method": method})
-            train(cohort, out, own, compute=self._compute(cohort), overwrite=True)
+            train(cohort, out, settings, compute=self._compute(cohort), overwrite=True)
 
         def apply(job: str, out: str) -> None:
             from distmarker.workflows.maps import maps
             from distmarker.workflows.score import score
 
-            (maps if job == "maps" else score)(model, cohort, out, compute=self.workers.get(), overwrite=True)
+            run = partial(maps, where=settings.where) if job == "maps" else partial(score)
+            run(model, cohort, out, compute=self.workers.get(), overwrite=True)
 
-        sources = {"cohort": cohort.fingerprint, "model": self._learn(method, cohort, settings, fit)}
+        sources = {"cohort": cohort.fingerprint, "model": self._learn(method, cohort, settings.in_use(), fit)}
         for job in ["scores", *["maps"] * self.study.train.maps]:
             self._run(f"{method}-{job}", sources, None, partial(apply, job))
 

@@ -10,7 +10,9 @@ import pandas as pd
 from distmarker.cluster import Runner, open_runner, planned_memory
 from distmarker.cluster.plan import Plan, Stage
 from distmarker.errors import UserError
-from distmarker.inputs.tables import Table, csv_bytes
+from distmarker.inputs.conditions import group_names
+from distmarker.inputs.covariates import categorical_columns, read_covariates
+from distmarker.inputs.tables import Table, csv_bytes, parse_missing
 from distmarker.markers.split import Split
 from distmarker.report.page import PAGE, page
 from distmarker.report.validation import TABLES, validation_part
@@ -23,7 +25,7 @@ from distmarker.workflows.marker.costs import training_plan
 from distmarker.workflows.marker.placement import is_small
 from distmarker.workflows.marker.prepare import Images
 from distmarker.workflows.marker.scans import open_cohort
-from distmarker.workflows.marker.subjects import Subjects, categorical_columns, read_covariates, subject_table
+from distmarker.workflows.marker.subjects import Subjects, subject_table
 from distmarker.workflows.score import identified
 from distmarker.workflows.validate import tables
 from distmarker.workflows.validate.fitting import Comparison
@@ -60,7 +62,7 @@ class _Inputs:
     def check(cls, source: Location | Cohort, settings: ValidateSettings) -> Self:
         cohort = open_cohort(source)
         table, subjects = subject_table(cohort), Subjects.read(cohort, settings)
-        label = table.find(settings.label)
+        label, codes = table.find(settings.label), parse_missing(settings.missing)
         columns = settings.demographics or [
             name for name in _named(table, _AGE) + _named(table, _SEX) if name != label
         ]
@@ -74,16 +76,15 @@ class _Inputs:
         if label in kinds:
             raise UserError(f"The label {label!r} cannot be one of the baseline's columns.")
         images = {name: Images.read(cohort.modalities[name], settings) for name in subjects.modalities}
-        comparison = Comparison(
-            cohort, images, read_covariates(table, kinds, settings.missing), methods, settings
-        )
+        comparison = Comparison(cohort, images, read_covariates(table, kinds, codes), methods, settings)
         site = settings.site or next(iter(_named(table, _SITE)), None)
         if settings.leave_site_out and site and table.find(site) in subjects.covariates:
             raise UserError(
                 f"A site that is left out has no known effect: drop --adjust {site} or --leave-site-out."
             )
         sites = table.labels(site) if site else None
-        return cls(comparison, subjects, table.labels(label), sites, *lay_out(subjects, sites, settings))
+        labels = group_names(table, label, settings.control, settings.case, codes)
+        return cls(comparison, subjects, labels, sites, *lay_out(subjects, sites, settings))
 
     @property
     def fits(self) -> int:
