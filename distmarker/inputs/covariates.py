@@ -5,13 +5,8 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
+from distmarker.inputs.column_names import Role, is_named
 from distmarker.inputs.tables import MissingCodes, Table, label_key
-
-_NAMES_A_PLACE = re.compile(
-    r"(scan|scanner|mri|pet|study|imaging)?[\W_]*(site|cent(er|re)|scanner|batch|study|cohort)"
-    r"[\W_]*(id|no|num|number|code|name)?",
-    re.IGNORECASE,
-)
 
 
 def covariate_column(name: str) -> str:
@@ -22,7 +17,7 @@ def covariate_column(name: str) -> str:
 
 def named_as_category(name: str) -> bool:
     """Whether a covariate's numbers are only codes: it is written factor(COLUMN), or names a site."""
-    return covariate_column(name) != name or bool(_NAMES_A_PLACE.fullmatch(name))
+    return covariate_column(name) != name or is_named(name, Role.BATCH)
 
 
 def categorical_columns(table: Table, names: Iterable[str]) -> dict[str, bool]:
@@ -37,7 +32,9 @@ def categorical_columns(table: Table, names: Iterable[str]) -> dict[str, bool]:
 def read_categories(table: Table, column: str, codes: MissingCodes) -> np.ndarray:
     """A column's categories, spelt so that they compare across tables, with "" where missing."""
     absent = {"", *(label_key(str(code)) for code in codes[column])}
-    keys = map(label_key, table.labels(column))
+    labels = table.labels(column)
+    absent |= {label_key(label) for label in set(labels) if np.isnan(codes.reading(column, label) or 0)}
+    keys = map(label_key, labels)
     return np.array(["" if key in absent else key for key in keys], object)
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from distmarker.errors import UserError, listing
+from distmarker.inputs.open_ended import parse_reading
 from distmarker.inputs.scales import Scale, find_scale
 from distmarker.inputs.table_text import name_key
 
@@ -21,10 +22,16 @@ class MissingCodes:
     """Each column's codes. `codes[column]` ignores letter case, and is empty for a column not named."""
 
     by_column: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
+    open_ended: Mapping[tuple[str, str], float] = field(default_factory=dict)
+    """The number, or NaN, that stands for a cell such as 89+, by the `name_key` of column and cell."""
 
     def __getitem__(self, column: str) -> tuple[float, ...]:
         named = (codes for name, codes in self.by_column.items() if name_key(name) == name_key(column))
         return sum(named, ())
+
+    def reading(self, column: str, cell: str) -> float | None:
+        """What the user said that an open-ended cell means; None if nothing."""
+        return self.open_ended.get((name_key(column), name_key(cell))) if self.open_ended else None
 
     def get(self, column: str, default: tuple[float, ...] = ()) -> tuple[float, ...]:
         """As for a dictionary."""
@@ -32,18 +39,33 @@ class MissingCodes:
 
 
 def parse_missing(entries: Iterable[str]) -> MissingCodes:
-    """Parse entries such as "MMSE=-4,-1". "COLUMN=none" says that every value in the column is real."""
+    """Parse entries such as "MMSE=-4,-1", "age=89+" and "age=89+ as 92".
+
+    "COLUMN=none" says that every value in the column is real.
+    """
     by_column: dict[str, tuple[float, ...]] = {}
+    open_ended: dict[tuple[str, str], float] = {}
     for entry in entries:
-        column, _, codes = (part.strip() for part in entry.replace("−", "-").rpartition("="))
         try:
-            values = (math.nan,) if codes.lower() == "none" else tuple(map(float, codes.split(",")))
+            column, codes = _split(entry.replace("−", "-"))
+            by_column.setdefault(column, ())
+            for code in codes:
+                if reading := parse_reading(code):
+                    open_ended[name_key(column), name_key(reading[0])] = reading[1]
+                else:
+                    by_column[column] += (math.nan if codes == ["none"] else float(code),)
         except ValueError:
-            values = ()
-        if not column or not values:
-            raise UserError(f"Missing-value codes look like MMSE=-4,-1 or MMSE=none; found {entry!r}.")
-        by_column[column] = by_column.get(column, ()) + values
-    return MissingCodes(by_column)
+            raise UserError(
+                f"Missing-value codes look like MMSE=-4,-1, MMSE=none or 'age=89+ as 92'; found {entry!r}."
+            ) from None
+    return MissingCodes(by_column, open_ended)
+
+
+def _split(entry: str) -> tuple[str, list[str]]:
+    """An entry's column and codes. The equals sign of a code such as >=90 does not part them."""
+    if not (parts := re.fullmatch(r"\s*(\S.*?)\s*=((?:[<>]=|[^=])*)", entry)):
+        raise ValueError(entry)
+    return parts[1], [code.strip().lower() for code in parts[2].split(",")]
 
 
 def all_real(codes: Iterable[float]) -> bool:

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from distmarker.errors import UserError, listing, unknown
-from distmarker.inputs import table_numbers, times
+from distmarker.inputs import open_ended, table_numbers, times
 from distmarker.inputs.table_codes import MissingCodes, objection, parse_missing
 from distmarker.inputs.table_files import read_bytes, text_rows
 from distmarker.inputs.table_join import Unmatched, unmatched
@@ -126,13 +126,14 @@ class Table:
         places, distinct = pd.factorize(self.text(column))
         mark = self._decimal_mark(column, distinct)
         values = np.array([table_numbers.to_number(text, mark) for text in distinct], float)
-        bad = [at for at in np.flatnonzero(np.isnan(values)) if not table_numbers.is_absent(distinct[at])]
+        stated, bad = missing if isinstance(missing, MissingCodes) else MissingCodes(), []
+        for at in np.flatnonzero(np.isnan(values)):
+            if (meant := stated.reading(column, distinct[at])) is not None:
+                values[at] = meant
+            elif not table_numbers.is_absent(distinct[at]):
+                bad.append(at)
         if bad:
-            found = listing((repr(text[:40]) for text in distinct[bad]), 5)
-            raise UserError(
-                f"{self.place(int(np.argmax(places == bad[0])))}: column {column!r} should hold numbers, "
-                f"and has {found}. Correct or empty those cells."
-            )
+            raise self._not_numbers(column, list(distinct[bad]), np.flatnonzero(np.isin(places, bad)))
         codes = self._codes(column, missing)
         values = np.where(np.isin(values, codes), np.nan, values)[places]
         if refused := objection(column, values, codes):
@@ -157,7 +158,17 @@ class Table:
         if unit not in times.MONTHS_PER:
             raise UserError(f"{self._column(column)} holds numbers; give their unit: days, months or years.")
         return Times(
-            self.numbers(column, codes) * times.MONTHS_PER[unit], "numbers", np.zeros(len(self), bool)
+            self.numbers(column, missing) * times.MONTHS_PER[unit], "numbers", np.zeros(len(self), bool)
+        )
+
+    def _not_numbers(self, column: str, cells: list[str], rows: np.ndarray) -> UserError:
+        if all(map(open_ended.limit, cells)):
+            places = f"{self._place}{'s' * (len(rows) > 1)} {listing(self._lines[rows])}"
+            return UserError(f"{self.name}: {open_ended.how_to_read(column, cells, places)}")
+        found = listing((repr(text[:40]) for text in cells), 5)
+        return UserError(
+            f"{self.place(int(rows[0]))}: column {column!r} should hold numbers, and has {found}. "
+            "Correct or empty those cells."
         )
 
     def _column(self, column: str) -> str:

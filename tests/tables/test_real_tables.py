@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 
-from distmarker.inputs.tables import read_table, unmatched
+from distmarker.inputs.tables import parse_missing, read_table, unmatched
 
 
 def test_every_real_table_reads_as_pandas_reads_it_also_with_decimal_commas(real_data, read):
@@ -14,6 +14,10 @@ def test_every_real_table_reads_as_pandas_reads_it_also_with_decimal_commas(real
             for column in reference:
                 if pd.api.types.is_numeric_dtype(reference[column]):
                     np.testing.assert_allclose(table.numbers(column), reference[column], rtol=1e-12)
+                elif (reference[column] == "89+").any():
+                    ages = reference[column].replace("89+", "92").astype(float)
+                    read_ages = table.numbers(column, parse_missing([f"{column}=89+ as 92"]))
+                    np.testing.assert_array_equal(read_ages, ages)
                 else:
                     assert not table.is_numeric(column)
                     assert list(table.text(column)) == list(reference[column].fillna(""))
