@@ -3,18 +3,31 @@
 import shutil
 from pathlib import Path
 
+import nibabel
 import numpy as np
 import pandas as pd
 import pytest
 
 import distmarker
+from distmarker.report.page import page
+from distmarker.report.study import study_parts
 from distmarker.settings.trials import Sizing
+from distmarker.store.folder import Folder
 from distmarker.trials.sizes import size_tables
 from distmarker.workflows.enrich import read_effects
 from distmarker.workflows.inspect import inspect
 
+HERE = Path(__file__).parent
 
-@pytest.mark.parametrize("archive", sorted(Path(__file__).parent.glob("*.zip")), ids=lambda path: path.stem)
+
+@pytest.fixture
+def study(tmp_path):
+    """A whole study with its data, a simulation and a saved estimator, as 0.2.0 stored them."""
+    shutil.unpack_archive(HERE / "1-study.zip", tmp_path)
+    return tmp_path / "study-results"
+
+
+@pytest.mark.parametrize("archive", sorted(HERE.glob("[0-9].zip")), ids=lambda path: path.stem)
 def test_stored_results_open_and_give_the_same_numbers(archive, tmp_path):
     shutil.unpack_archive(archive, tmp_path)
     for name in ("cohort.zarr", "rda", "mkl", "onset", "enrichment"):
@@ -29,3 +42,31 @@ def test_stored_results_open_and_give_the_same_numbers(archive, tmp_path):
     np.testing.assert_allclose(
         sizes["n_per_arm"].astype(float), pd.read_csv(tmp_path / "enrichment/enrichment.csv")["n_per_arm"]
     )
+
+
+def test_every_kind_of_result_in_format_1_verifies(study):
+    found = [inspect(record.parent, verify=True) for record in study.parent.rglob("distmarker.json")]
+    kinds = {"study", "simulation", "cohort", "marker", "validation", "maps", "enrichment", "onset"}
+    assert {facts["kind"] for facts in found} == kinds and {facts["format"] for facts in found} == {1}
+
+
+@pytest.mark.parametrize("method", ["rda", "mkl"])
+def test_a_stored_studys_markers_give_its_scores_and_maps(study, tmp_path, method):
+    scores = distmarker.score(study / method, study / "cohort.zarr")["score"]
+    np.testing.assert_allclose(scores, pd.read_csv(study / f"{method}-scores.csv")["score"], atol=1e-5)
+    distmarker.maps(study / method, study / "cohort.zarr", tmp_path / "maps")
+    for name in ("t1_pattern.nii.gz", "t1_mean.nii.gz"):
+        new, old = (nibabel.load(f / name).get_fdata() for f in (tmp_path / "maps", study / f"{method}-maps"))
+        np.testing.assert_allclose(new, old, atol=1e-4 * np.abs(old).max())
+
+
+def test_a_stored_validation_is_reported_with_the_same_numbers(study):
+    parts = study_parts({"validation": Folder.at(study / "validation")}, False, None)
+    shown = page("A stored validation", parts).decode()
+    assert all(f"{auc:.3f}" in shown for auc in pd.read_csv(study / "validation/metrics.csv")["auc"])
+
+
+def test_a_saved_estimator_gives_the_same_marker(study):
+    expected = np.load(study.parent / "estimator-expected.npz")
+    loaded = distmarker.MKLClassifier.load(study.parent / "estimator")
+    np.testing.assert_allclose(loaded.marker(expected["x"]), expected["marker"], atol=1e-5)
