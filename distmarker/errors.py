@@ -8,6 +8,10 @@ class UserError(ValueError):
     """A mistake that the user can mend. Its text says what was found and what to do."""
 
 
+class ResumableError(UserError):
+    """A run had to stop, and the same command will resume it. Any other `UserError` removes its work."""
+
+
 class DamagedStoreError(UserError):
     """A stored file is missing, truncated or altered."""
 

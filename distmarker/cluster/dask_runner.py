@@ -16,7 +16,7 @@ import distmarker
 from distmarker.cluster.gpu_workers import GpuWorkers
 from distmarker.cluster.machine import memory
 from distmarker.cluster.runner import CUDA_LIBRARIES, MIB, Gpu, Runner, WorkerDiedError, task_memory
-from distmarker.errors import UserError, listing
+from distmarker.errors import ResumableError, UserError, listing
 from distmarker.store.folder import Folder
 
 log = logging.getLogger("distmarker")
@@ -81,11 +81,11 @@ class DaskRunner(Runner):
 
     def _workers(self, gpu: bool = False) -> list[dict]:
         if self._client.status != "running":
-            raise UserError(_LOST)
+            raise ResumableError(_LOST)
         try:
             workers = self._client.sync(self._client.scheduler.identity, n_workers=-1)["workers"].values()
         except OSError:
-            raise UserError(_LOST) from None
+            raise ResumableError(_LOST) from None
         return [worker for worker in workers if not gpu or worker["resources"].get("GPU")]
 
     def _gpu_names(self) -> list[Any]:
@@ -166,11 +166,13 @@ class DaskRunner(Runner):
             self._idle_since = time.monotonic()
             log.info("Waiting for Dask workers")
         elif time.monotonic() - self._idle_since > PATIENCE:
-            raise UserError(f"No worker could take the tasks for {PATIENCE} s. Start one, and run again.")
+            raise ResumableError(
+                f"No worker could take the tasks for {PATIENCE} s. Start one, and run again."
+            )
 
     def _submit(self, function: Callable, task: object, gpu: bool, large: bool) -> Future:
         if self._client.status != "running":
-            raise UserError(_LOST)
+            raise ResumableError(_LOST)
         resources = {"GPU": 1} if gpu and self.device != "cpu" else None
         # Inside a partial, Dask does not search the task's lists and tuples for futures.
         call = partial(_run_same_release, distmarker.__version__, function, task)
@@ -194,4 +196,4 @@ class DaskRunner(Runner):
         except (CancelledError, CommClosedError):
             if self._tied.get(future) == set():
                 raise WorkerDiedError from None
-            raise UserError(_LOST) from None
+            raise ResumableError(_LOST) from None

@@ -10,7 +10,7 @@ from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple, TypeVar
 
 from distmarker.cluster.progress import progress
-from distmarker.errors import UserError
+from distmarker.errors import ResumableError, UserError
 from distmarker.store.folder import Folder
 
 Task = TypeVar("Task")
@@ -145,7 +145,7 @@ class Runner(ABC):
                         ready[number] = self._result(future)
                     except WorkerDiedError:
                         if number in suspects:
-                            raise UserError(
+                            raise ResumableError(
                                 f"One task of '{label}' kills every worker that runs it, most likely for "
                                 "lack of memory. Give the workers more, and run again to resume."
                             ) from None

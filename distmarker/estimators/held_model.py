@@ -3,11 +3,15 @@
 import shutil
 import tempfile
 import weakref
+from dataclasses import dataclass, field
 from typing import Any, Self
 
+from distmarker.store.checksums import SEAL
 from distmarker.store.folder import Folder, Location, fingerprint
 from distmarker.store.model import Model
-from distmarker.store.output import RECORD, open_output
+from distmarker.store.output import open_output
+from distmarker.store.record import RECORD
+from distmarker.store.result import ResultFolder
 
 
 class HeldModel:
@@ -22,13 +26,19 @@ class HeldModel:
         """Hold a copy of a stored model, so that replacing that one changes nothing here."""
         source, held = Model.open(path), cls()
         for name in [*source.record["files"], RECORD]:
-            Folder(held.path).write(name, source.folder.read(name))
+            Folder(held.path).put(name, source.folder.read(name))
         return held
+
+    def open(self) -> Model:
+        """The model, whose files last for as long as it, or its `folder`, is in use."""
+        record = Model.open(self.path).record
+        return _HoldingModel(_HoldingFolder(self.path, self.path, record.get(SEAL), self), record)
 
     def save(self, path: Location, more: dict[str, Any], overwrite: bool) -> None:
         """Publish the model at `path`, with `more` in its record."""
         model = Model.open(self.path)
-        with open_output(path, "marker", fingerprint(model.record, more), overwrite=overwrite) as output:
+        run = fingerprint(model.record, more)
+        with open_output(path, "marker", run, overwrite=overwrite, inputs=[model]) as output:
             for name in model.record["files"]:
                 output.stage.write(name, model.folder.read(name))
             output.publish(model.record | more | {"fingerprint": output.fingerprint})
@@ -39,4 +49,22 @@ class HeldModel:
 
     def __setstate__(self, files: dict[str, bytes]) -> None:
         for name, content in files.items():
-            Folder(self.path).write(name, content)
+            Folder(self.path).put(name, content)
+
+
+@dataclass(frozen=True)
+class _HoldingFolder(ResultFolder):
+    held: HeldModel = field(compare=False)
+
+    def __reduce__(self) -> tuple:
+        """A task gets the address alone."""
+        return ResultFolder, (self.url, self.root, self.seal)
+
+
+@dataclass(frozen=True)
+class _HoldingModel(Model):
+    folder: _HoldingFolder
+
+    def __reduce__(self) -> tuple:
+        """A pickle may outlive this process, so it carries the files."""
+        return HeldModel.open, (self.folder.held,)

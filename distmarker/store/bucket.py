@@ -7,7 +7,7 @@ from weakref import WeakSet
 
 from fsspec.asyn import sync
 
-from distmarker.errors import UserError
+from distmarker.errors import ResumableError, UserError
 
 log = logging.getLogger("distmarker")
 
@@ -18,7 +18,7 @@ _PAUSE = 1.0
 _guarded: WeakSet = WeakSet()
 
 
-class StoreUnreachableError(UserError):
+class StoreUnreachableError(ResumableError):
     """An object store does not answer. It says nothing about the file that was asked for."""
 
 
@@ -39,7 +39,9 @@ class _Retries:
                 "and that they may list, read and write the bucket."
             )
         if status == 507:
-            raise UserError(f"The object store at {store} is full. Free some space, and run again to resume.")
+            raise ResumableError(
+                f"The object store at {store} is full. Free some space, and run again to resume."
+            )
         self._answered |= status not in (None, 502, 504)  # Those two come from a proxy.
         if status not in (None, 429, 500, 502, 503, 504):
             return None

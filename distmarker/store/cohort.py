@@ -4,7 +4,6 @@ import json
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-import google_crc32c
 import numpy as np
 import pandas as pd
 
@@ -12,7 +11,7 @@ from distmarker.errors import unknown
 from distmarker.store.folder import Arrays, Folder, Location
 from distmarker.store.grid import Grid
 from distmarker.store.matrix import Matrix, Voxels
-from distmarker.store.output import read_record
+from distmarker.store.result import open_result
 
 QUALITY = {
     "level": "Mean absolute value of the stored voxels that are not 0",
@@ -69,7 +68,7 @@ class Cohort:
     @classmethod
     def open(cls, path: Location) -> Self:
         """Open a cohort, reading no voxels."""
-        record, folder = read_record(path, "cohort"), Folder.at(path)
+        folder, record = open_result(path, "cohort")
         arrays = (folder / record["index"]).load("rows")
         saved = json.loads(arrays["json"].tobytes())
         modalities = {}
@@ -126,10 +125,6 @@ class Cohort:
         """A row's name in messages."""
         return scan_label(self.subjects[row], self.sessions[row])
 
-    def matrices(self) -> list[Matrix]:
-        """Every stored array of scans by voxels."""
-        return [m.values for m in self.modalities.values() if isinstance(m.values, Matrix)]
-
     def previews(self, name: str) -> Arrays:
         """What quality control keeps of one modality's scans.
 
@@ -138,15 +133,6 @@ class Cohort:
         """
         assert self.folder is not None
         return (self.folder / self.index).load(f"previews-{list(self.modalities).index(name)}")
-
-    def verify_files(self) -> int:
-        """Check every file but the chunks of `matrices`, and return how many there are."""
-        assert self.folder is not None
-        checksums = (self.folder / self.index).read_json("checksums.json")
-        for name, checksum in checksums.items():
-            if google_crc32c.value(self.folder.read(name)) != checksum:
-                raise self.folder.damaged(name, "fails its checksum")
-        return len(checksums)
 
     def outliers(self) -> list[dict[str, str]]:
         """The subject, session, modality and flags of each scan that quality control picked out."""

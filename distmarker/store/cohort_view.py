@@ -8,7 +8,7 @@ import numpy as np
 
 from distmarker.store.cohort import QUALITY, Cohort, Modality
 from distmarker.store.matrix import Matrix
-from distmarker.store.output import FORMAT
+from distmarker.store.record import FORMAT
 
 _SHARED = ("subject", "session", "table", "column", "scan", "index", "world", "grid")
 _SUFFIXES = ("", "_voxel", "_present", "_mask", "_affine", "_x", "_y", "_z", *(f"_{c}" for c in QUALITY))
@@ -28,6 +28,11 @@ def array_names(modalities: Iterable[str]) -> dict[str, str]:
     return names
 
 
+def modality_entries(modalities: Iterable[str]) -> list[str]:
+    """The entries of a cohort's folder that are named after its modalities."""
+    return [name + suffix for name in array_names(modalities).values() for suffix in _SUFFIXES]
+
+
 def _modality_variables(name: str, modality: Modality) -> Iterator[Variable]:
     assert modality.grid is not None and modality.quality is not None
     mask = np.zeros(modality.grid.shape, bool)
@@ -40,7 +45,8 @@ def _modality_variables(name: str, modality: Modality) -> Iterator[Variable]:
         yield f"{name}_{column}", ("scan",), modality.quality[column].to_numpy(), meaning
 
 
-def _variables(cohort: Cohort) -> Iterator[Variable]:
+def variables(cohort: Cohort) -> Iterator[Variable]:
+    """Every variable of the group but the scans: its name, dimensions, values and meaning."""
     yield "subject", ("scan",), cohort.subjects, "Subject ID"
     yield "session", ("scan",), cohort.sessions, "Session, or empty"
     yield "column", ("column",), np.array(cohort.table.columns, object), "Column of the subject table"
@@ -58,7 +64,7 @@ def view_files(cohort: Cohort) -> dict[str, bytes]:
     names = array_names(cohort.modalities)
     attributes = {"format_version": FORMAT, "modalities": names, "preparation": cohort.preparation}
     root = zarr.create_group(files, attributes=attributes | {"coordinates": "subject session"})
-    for name, dimensions, values, meaning in _variables(cohort):
+    for name, dimensions, values, meaning in variables(cohort):
         root.create_array(
             name,
             shape=values.shape,

@@ -4,7 +4,6 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-import google_crc32c
 import numpy as np
 
 from distmarker.store.cohort import Cohort, Modality
@@ -84,12 +83,8 @@ def publish_cohort(
     folder.save("rows", {"json": np.frombuffer(json.dumps(rows).encode(), np.uint8), **voxels})
     for number, name in enumerate(cohort.modalities):
         folder.save(f"previews-{number}", previews[name])
-    files = view_files(cohort)
-    for name, text in (files | dict(extras)).items():
+    for name, text in (view_files(cohort) | dict(extras)).items():
         output.stage.write(name, text)
-    checksums = {name: google_crc32c.value(text) for name, text in sorted(files.items())}
-    checksums |= {f"{index}/{name}": google_crc32c.value(folder.read(name)) for name in folder.names()}
-    folder.write_json("checksums.json", checksums)
 
     record = {**details, "content": content, "index": index, "preparation": cohort.preparation}
     if base is None:

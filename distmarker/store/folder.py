@@ -5,18 +5,20 @@ import hashlib
 import io
 import json
 import os
-import uuid
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
 import fsspec
 import numpy as np
+from fsspec.implementations.local import make_path_posix
 
 from distmarker.errors import DamagedStoreError, UserError
+from distmarker.store.checksums import chunk_checksum, chunk_ending
+from distmarker.store.disk import write_file
 
 Location = str | os.PathLike[str]
 Arrays = dict[str, np.ndarray]
@@ -37,6 +39,8 @@ def locate(path: Location) -> str:
 
 def file_system(url: str) -> tuple[fsspec.AbstractFileSystem, str]:
     """Return a URL's file system and its path there. Listings are not cached: others write too."""
+    if "://" not in url:  # fsspec would take a folder named a::b for a chain of URLs.
+        return fsspec.filesystem("file"), make_path_posix(url)
     try:
         fs, path = fsspec.url_to_fs(url, use_listings_cache=False)
     except (ImportError, ValueError) as error:
@@ -46,6 +50,12 @@ def file_system(url: str) -> tuple[fsspec.AbstractFileSystem, str]:
 
         guard(fs)
     return fs, path
+
+
+def folders_of(names: Iterable[str]) -> set[str]:
+    """The folders, at every depth, that hold files with these relative names."""
+    nearest = {name.rpartition("/")[0] for name in names} - {""}
+    return nearest | folders_of(nearest) if nearest else nearest
 
 
 def fingerprint(*parts: object) -> str:
@@ -79,8 +89,8 @@ class Folder:
         parent, name = url.rsplit("/", 1) if "://" in url else os.path.split(url)
         return cls(parent), name
 
-    def __truediv__(self, name: str) -> "Folder":
-        return Folder(self.address(name))
+    def __truediv__(self, name: str) -> Self:
+        return replace(self, url=self.address(name))
 
     def __str__(self) -> str:
         return self.url
@@ -89,6 +99,11 @@ class Folder:
     def is_local(self) -> bool:
         """Whether the address is a plain path."""
         return "://" not in self.url
+
+    @property
+    def threads(self) -> int:
+        """How many small operations to run at once: they hide a store's latency, but contend on a disk."""
+        return 1 if self.is_local else 16
 
     def address(self, name: str = "") -> str:
         """The path or URL of an entry."""
@@ -127,22 +142,55 @@ class Folder:
         """The error for one of this folder's files."""
         return DamagedStoreError(f"{self.address(name)} {how}. Restore it from a copy, or build it again.")
 
-    def write(self, name: str, *parts: bytes | memoryview) -> None:
-        """Write the parts as one file, atomically."""
-        if not self.is_local:
+    def _write(self, name: str, parts: tuple[bytes | memoryview, ...], sync: bool) -> None:
+        if self.is_local:
+            write_file(Path(self.url, name), parts, sync=sync)
+        else:
             fs, path = file_system(self.address(name))
             fs.pipe_file(path, b"".join(parts))
-            return
-        target = Path(self.url, name)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        partial = target.with_name(f".{uuid.uuid4().hex}.partial")
-        try:
-            with partial.open("wb") as file:
-                file.writelines(parts)
-            partial.replace(target)
-        except BaseException:
-            partial.unlink(missing_ok=True)
-            raise
+
+    def write(self, name: str, *parts: bytes | memoryview) -> None:
+        """Write the parts as one file, atomically, and sync it."""
+        self._write(name, parts, sync=True)
+
+    def put(self, name: str, *parts: bytes | memoryview) -> None:
+        """Write the parts as one file, atomically, without waiting for the disk."""
+        self._write(name, parts, sync=False)
+
+    def create(self, name: str, content: bytes) -> bool:
+        """Write a file unless another run has, and say whether it has this content now.
+
+        A bucket decides between two runs by a conditional write. On a disk, the caller holds the lock.
+        """
+        if not self.is_local:
+            fs, path = file_system(self.address(name))
+            try:
+                fs.pipe_file(path, content, mode="create")
+                return True
+            except OSError as error:
+                if not isinstance(error, FileExistsError) and "Conflict" not in repr(error.__cause__):
+                    raise
+        elif not self.exists(name):
+            self.write(name, content)
+        with suppress(DamagedStoreError):  # A request whose answer was lost is repeated, and meets itself.
+            return self.read(name) == content
+        return False
+
+    def read_chunk(self, name: str) -> np.ndarray:
+        """The bytes of a Zarr chunk, if it passes the CRC that it ends in."""
+        content = np.frombuffer(self.read(name), np.uint8)
+        if len(content) <= 4 or chunk_ending(content[:-4]) != content[-4:].tobytes():
+            raise self.damaged(name, "is truncated or altered: it fails its checksum")
+        return content
+
+    def write_chunks(self, chunks: Iterable[tuple[str, np.ndarray]]) -> dict[str, str]:
+        """Write named uint8 arrays as Zarr chunks, and return their checksums."""
+        checksums = {}
+        for name, content in chunks:
+            ending = chunk_ending(content)
+            self.put(name, content.data, ending)
+            checksums[name] = chunk_checksum(len(content) + len(ending), ending)
+        return checksums
 
     def remove(self, name: str = "") -> None:
         """Remove an entry, or the folder itself, with all below it."""

@@ -9,7 +9,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-import google_crc32c
 import numpy as np
 
 from distmarker.store.folder import Folder
@@ -35,16 +34,9 @@ class Voxels(Protocol):
         """Fill `out`, or a new float32 array (rows, columns), in the order asked for."""
 
 
-def _checksum(content: np.ndarray) -> bytes:
-    return google_crc32c.value(content).to_bytes(4, "little")
-
-
 def checked_chunk(folder: Folder, name: str) -> np.ndarray:
     """A chunk's bytes, less the checksum that they have passed."""
-    content = np.frombuffer(folder.read(name), np.uint8)
-    if len(content) <= 4 or _checksum(content[:-4]) != content[-4:].tobytes():
-        raise folder.damaged(name, "is truncated or altered: it fails its checksum")
-    return content[:-4]
+    return folder.read_chunk(name)[:-4]
 
 
 def _by_chunk(
@@ -100,8 +92,7 @@ class Matrix:
         zarr.create_array(documents, **self.metadata(dimensions))
         self.folder.write("zarr.json", documents["zarr.json"].to_bytes())
 
-    def write(self, row: int, column: int, values: np.ndarray) -> None:
-        """Write whole chunks from the corner (`row`, `column`). Each chunk must have one writer."""
+    def _tiles(self, row: int, column: int, values: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
         height, width = self.chunks
         assert row % height == 0 and column % width == 0
         for i in range(0, values.shape[0], height):
@@ -111,8 +102,11 @@ class Matrix:
                     padding = [(0, height - tile.shape[0]), (0, width - tile.shape[1])]
                     tile = np.pad(tile, padding, constant_values=np.nan)
                 content = np.ascontiguousarray(tile, "<f4").reshape(-1).view(np.uint8)
-                name = f"c/{(row + i) // height}/{(column + j) // width}"
-                self.folder.write(name, content.data, _checksum(content))
+                yield f"c/{(row + i) // height}/{(column + j) // width}", content
+
+    def write(self, row: int, column: int, values: np.ndarray) -> None:
+        """Write whole chunks from the corner (`row`, `column`). Each chunk must have one writer."""
+        self.folder.write_chunks(self._tiles(row, column, values))
 
     def chunk(self, i: int, j: int) -> np.ndarray:
         """Read and check one chunk."""

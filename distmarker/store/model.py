@@ -7,7 +7,8 @@ import numpy as np
 
 from distmarker.store.folder import Folder, Location
 from distmarker.store.grid import Grid
-from distmarker.store.output import Record, read_record
+from distmarker.store.record import Record
+from distmarker.store.result import open_result
 
 
 def modality_folder(model: Folder, number: int) -> Folder:
@@ -25,7 +26,7 @@ class Model:
     @classmethod
     def open(cls, path: Location) -> Self:
         """Open a marker, reading only its record."""
-        return cls(Folder.at(path), read_record(path, "marker"))
+        return cls(*open_result(path, "marker"))
 
     @property
     def preparation(self) -> dict[str, Any]:

@@ -10,7 +10,8 @@ from distmarker.onset.expression import Expression
 from distmarker.onset.model import OnsetModel
 from distmarker.onset.preparation import Preparation
 from distmarker.store.folder import Folder, Location
-from distmarker.store.output import Record, read_record
+from distmarker.store.record import Record
+from distmarker.store.result import open_result
 
 KIND = "onset"
 
@@ -38,7 +39,7 @@ class StoredOnset:
     @classmethod
     def open(cls, path: Location) -> Self:
         """Open a model, reading only its record."""
-        return cls(Folder.at(path), read_record(path, KIND))
+        return cls(*open_result(path, KIND))
 
     def model(self) -> OnsetModel:
         """Read the model itself."""

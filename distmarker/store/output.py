@@ -1,49 +1,34 @@
 """How every result is written: staged, resumable, and published by a record written last.
 
-A run works in `OUTPUT/.distmarker/<fingerprint>/`, so runs with other inputs or settings cannot mix
-with it, and the same run finds its finished tasks again. Publishing moves files one by one, because
-object stores cannot rename a folder, and can be repeated from any point.
+A run works in its own folder under `OUTPUT/.distmarker/`, named after its inputs, its settings and the
+release. So other runs cannot mix with it, and the same run finds its finished tasks again.
 """
 
+import json
+import logging
 import os
+import uuid
 from collections.abc import Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
 from typing import Any
 
-import filelock
-
 import distmarker
-from distmarker.errors import UserError, listing
-from distmarker.store.folder import Folder, Location, file_system
+from distmarker.errors import DamagedStoreError, ResumableError, UserError
+from distmarker.store import clashes, publishing
+from distmarker.store.checksums import SEAL, checksum, sealed
+from distmarker.store.clashes import Inputs
+from distmarker.store.clashes import refuse_existing as refuse_existing
+from distmarker.store.disk import sole_writer, sync_files
+from distmarker.store.entries import ENTRIES
+from distmarker.store.folder import Folder, Location, fingerprint
+from distmarker.store.record import FORMAT, RECORD, SET_ASIDE, WORK, Record, mark_damaged, read_record
+from distmarker.store.verify import read_checksums
+from distmarker.store.work import WorkFolder, discard_damage
 
-RECORD = "distmarker.json"
-FORMAT = 1
-_WORK = ".distmarker"
-_PUBLISHING = "publishing.json"
+log = logging.getLogger("distmarker")
 
-Record = dict[str, Any]
-
-
-def read_record(path: Location, *kinds: str) -> Record:
-    """Read the record of a finished result, which must be one of `kinds` if any are given."""
-    folder = Folder.at(path)
-    wanted = " or ".join(kinds) or "result"
-    if not folder.exists(RECORD):
-        if folder.exists(_WORK):
-            raise UserError(f"{folder} is unfinished. Run the command that wrote it again, to resume.")
-        state = f"is no distmarker {wanted}" if folder.exists() else "does not exist"
-        raise UserError(f"{folder} {state}.")
-    record = folder.read_json(RECORD)
-    if record["format"] > FORMAT:
-        raise UserError(
-            f"{folder} has format {record['format']}, from distmarker {record['version']}. "
-            f"This release reads up to format {FORMAT}: upgrade distmarker."
-        )
-    if kinds and record["kind"] not in kinds:
-        raise UserError(f"{folder} holds a result of kind '{record['kind']}'; expected: {wanted}.")
-    return record
+_STORES_OWN = ("kind", "format", "version", "files", "checksums", "extends", SEAL)
 
 
 @dataclass
@@ -57,21 +42,28 @@ class Output:
     folder: Folder
     kind: str
     fingerprint: str
+    token: str = field(default_factory=lambda: f"running-{uuid.uuid4().hex}")
+    """A file in `work`. Whoever publishes removes it, which tells this run that it has been overtaken."""
+
+    @property
+    def name(self) -> str:
+        """The name of this run's work, which only the same run of the same release finds again."""
+        return fingerprint(self.fingerprint, distmarker.__version__, FORMAT)
 
     @property
     def work(self) -> Folder:
         """This run's own folder."""
-        return self.folder / _WORK / self.fingerprint
+        return self.folder / WORK / self.name
 
     @property
-    def stage(self) -> Folder:
+    def stage(self) -> WorkFolder:
         """The result, until it is published."""
-        return self.work / "stage"
+        return WorkFolder(self.work.address("stage"), is_published=True)
 
     @property
     def scratch(self) -> Folder:
         """Files that are removed on publishing."""
-        return self.work / "scratch"
+        return WorkFolder(self.work.address("scratch"))
 
     def publish(
         self, details: Mapping[str, Any], *, extend: bool = False, drop: Iterable[str] = ()
@@ -81,135 +73,156 @@ class Output:
         With `extend`, the old result stays readable throughout and keeps its files, except those in
         `drop`. A staged file that replaces one of them must also be valid for the old record.
         """
-        if not self.work.exists("started"):
-            raise UserError(f"Another run finished {self.folder} first; this run's result was dropped.")
-        old = set(self.folder.read_json(RECORD)["files"]) if self.folder.exists(RECORD) else set()
-        staged = {name for name in self.stage.files() if not name.endswith(".partial")}
-        foreign = (staged - old) & set(self.folder.files())
-        if foreign:
-            raise UserError(f"{self.folder} has {listing(sorted(foreign))}, which distmarker did not write.")
+        self._refuse_if_overtaken()
+        checksums = self._staged_checksums()
+        staged, lineage = set(checksums), {}
+        old = self._old_record(staged)
+        clashes.refuse_others_files(self.folder, staged, set(old["files"]))
+        if extend:
+            kept, known = set(old["files"]) - staged - set(drop), old.get("checksums", {})
+            checksums |= {name: known[name] for name in kept & known.keys()}
+            checksums |= read_checksums(self.folder, kept - known.keys())
+            lineage = {"extends": [*old.get("extends", ()), old[SEAL]]} if SEAL in old else {}
         record = {
             "kind": self.kind,
             "format": FORMAT,
             "version": distmarker.__version__,
             "fingerprint": self.fingerprint,
-            **details,
-            "files": sorted(staged | old.difference(drop) if extend else staged),
+            **{key: value for key, value in details.items() if key not in _STORES_OWN},
+            **lineage,
+            "files": sorted(checksums),
+            "checksums": dict(sorted(checksums.items())),
         }
-        work = self.folder / _WORK
-        if work.exists(_PUBLISHING):
-            raise UserError(f"Another run is finishing {self.folder}. Try again when it has ended.")
-        obsolete = sorted(old - set(record["files"]))
-        work.write_json(_PUBLISHING, {"record": record, "obsolete": obsolete, "extend": extend})
-        _finish_publishing(self.folder)
-        return record
-
-
-def _finish_publishing(folder: Folder) -> None:
-    work = folder / _WORK
-    plan = work.read_json(_PUBLISHING)
-    stage = work / plan["record"]["fingerprint"] / "stage"
-    fs, root = file_system(folder.url)
-    _, staged = file_system(stage.url)
-
-    def move(name: str) -> None:
-        if folder.is_local:
-            os.makedirs(os.path.dirname(f"{root}/{name}"), exist_ok=True)
-            os.replace(f"{staged}/{name}", f"{root}/{name}")
-        else:
-            fs.cp_file(f"{staged}/{name}", f"{root}/{name}")
-
-    def discard(name: str) -> None:
-        with suppress(FileNotFoundError):
-            fs.rm_file(f"{root}/{name}")
-        if folder.is_local:
-            with suppress(OSError):
-                os.removedirs(os.path.dirname(f"{root}/{name}"))
-
-    # Zarr metadata leaves first and arrives last, so that other readers never open a half-moved array.
-    waiting = set(stage.files()) & set(plan["record"]["files"])
-    metadata = sorted((name for name in waiting if name.endswith("zarr.json")), key=len, reverse=True)
-    with ThreadPoolExecutor(1 if folder.is_local else 16) as pool:
-        if not plan["extend"]:
-            folder.remove(RECORD)
-            list(pool.map(discard, metadata))
-        list(pool.map(move, waiting.difference(metadata)))
-        for name in metadata:
-            move(name)
-        folder.write_json(RECORD, plan["record"])
-        list(pool.map(discard, plan["obsolete"]))
-    work.remove(_PUBLISHING)
-    for name in work.names():
-        if name != "lock":
-            work.remove(name)
-
-
-def _refuse_unless_free(folder: Folder, kind: str, overwrite: bool) -> None:
-    if folder.exists(RECORD):
-        found = read_record(folder.url)["kind"]
-        if found != kind:
-            raise UserError(f"{folder} holds a result of kind '{found}'. Write the {kind} elsewhere.")
-        if not overwrite:
-            raise UserError(f"{folder} already exists. Choose another path, or pass --overwrite.")
-    elif (others := [name for name in folder.names() if not name.startswith(".")]) and not overwrite:
-        raise UserError(
-            f"{folder} has files that distmarker did not write ({listing(others)}). "
-            "Choose another path, or pass --overwrite to write beside them."
+        if self.folder.is_local:
+            sync_files([self.stage.address(name) for name in staged])
+        obsolete = sorted(set(old["files"]) - set(checksums))
+        self._publish(
+            {"record": record, "stage": f"{self.name}/stage", "obsolete": obsolete, "extend": extend}
         )
+        return json.loads(sealed(record))
+
+    def _staged_checksums(self) -> dict[str, str]:
+        checksums, files = self.stage.receipts(), set(self.stage.files())
+        if lost := sorted(checksums.keys() - files):
+            self._refuse_if_overtaken()
+            raise self.stage.damaged(lost[0], "is missing")
+        return checksums | {name: checksum(self.stage.read(name)) for name in files - checksums.keys()}
+
+    def _old_record(self, staged: set[str]) -> Record:
+        try:
+            return read_record(self.folder.url) if self.folder.exists(RECORD) else {"files": []}
+        except DamagedStoreError:
+            return {"files": clashes.remains_of_result(self.folder, staged)}
+
+    def _publish(self, plan: publishing.Plan) -> None:
+        work = self.folder / WORK
+        if not work.create(publishing.PLAN, sealed(plan | {"run": self.token})):
+            raise ResumableError(f"Another run is finishing {self.folder}. Try again when it has ended.")
+        if not self.work.exists(self.token):
+            work.remove(publishing.PLAN)
+            raise self._overtaken()
+        publishing.carry_out(self.folder, plan)
+
+    def _overtaken(self) -> UserError:
+        return UserError(f"Another run finished {self.folder} first; this run's result was dropped.")
+
+    def _refuse_if_overtaken(self) -> None:
+        if not self.work.exists(self.token):
+            raise self._overtaken()
+
+    def sign_in(self) -> None:
+        """Write the token."""
+        self.work.put(self.token, b"")
 
 
-@contextmanager
-def _sole_writer(folder: Folder) -> Iterator[None]:
-    """Hold a lock that the system drops when the process dies, and leave no empty folder behind."""
-    if os.path.isfile(folder.url):
-        raise UserError(f"{folder} is a file; the result is a folder. Choose another path.")
-    work, existed = folder / _WORK, folder.exists()
-    os.makedirs(work.url, exist_ok=True)
-    lock = filelock.FileLock(work.address("lock"))
+def _finish_earlier_plan(output: Output) -> bool:
+    """Finish what a run that died was publishing, and return whether it was this same command."""
+    folder = output.folder
     try:
-        lock.acquire(blocking=False)
-    except filelock.Timeout:
-        raise UserError(f"Another run is writing {folder}. Wait for it, or choose another path.") from None
-    try:
-        yield
-    finally:
-        if work.names() in ([], ["lock"]):
-            work.remove()
-            if not existed and not folder.names():
-                folder.remove()
-        lock.release()
-
-
-@contextmanager
-def open_output(path: Location, kind: str, fingerprint: str, *, overwrite: bool) -> Iterator[Output]:
-    """Start or resume writing a result. `fingerprint` digests every input and setting that shapes it."""
-    folder = Folder.at(path)
-    output = Output(folder, kind, fingerprint)
-    with ExitStack() as stack:
-        if folder.is_local:
-            stack.enter_context(_sole_writer(folder))
-        work = folder / _WORK
-        if work.exists(_PUBLISHING):
-            # A run died while publishing. If it was this command, that must not count against it.
-            overwrite |= work.read_json(_PUBLISHING)["record"]["fingerprint"] == fingerprint
-            _finish_publishing(folder)
-        _refuse_unless_free(folder, kind, overwrite)
-        if output.work.exists("started") and output.work.read("started").decode() != distmarker.__version__:
+        plan = publishing.read_plan(folder)
+    except DamagedStoreError:
+        if (folder / WORK).exists(publishing.PLAN):
+            mark_damaged(folder)
             output.work.remove()
-        output.work.write("started", distmarker.__version__.encode())
+            (folder / WORK).remove(publishing.PLAN)
+        return False
+    publishing.carry_out(folder, plan)
+    return plan["record"]["fingerprint"] == output.fingerprint
+
+
+def _move(source: Folder, target: Folder) -> None:
+    target.remove()
+    os.renames(source.url, target.url)  # It also makes the folders above, and removes those left empty.
+
+
+def _set_aside(output: Output) -> None:
+    """Keep the work of a run that ended in an error, where it can be seen."""
+    kept = output.work
+    if output.folder.is_local:
+        if not (output.stage.files() or output.scratch.files()):
+            return
+        kept = output.folder / SET_ASIDE / output.name
+        output.work.remove(output.token)
+        _move(output.work, kept)
+    log.warning(
+        "The work done so far, which holds subjects' data, is kept in %s. Delete it to give up.", kept
+    )
+
+
+def _begin(output: Output, patterns: tuple[str, ...], overwrite: bool) -> bool:
+    """Check that the result may be written, and return whether an earlier run has left work on it."""
+    aside = output.folder / SET_ASIDE / output.name
+    output.sign_in()
+    if (output.folder / WORK).exists(publishing.PLAN):
+        # If it was this command that died while publishing, its result must not count against it.
+        overwrite |= _finish_earlier_plan(output)
+        output.sign_in()
+    clashes.refuse_unless_free(output.folder, output.kind, patterns, overwrite)
+    if output.folder.is_local and aside.exists():
+        _move(aside, output.work)
+    if resumed := bool({"stage", "scratch"} & set(output.work.names())):
+        discard_damage(WorkFolder(output.work.url))
+        output.sign_in()
+    return resumed
+
+
+def _end(output: Output) -> None:
+    output.work.remove(output.token)
+    if output.folder.is_local and not (output.stage.files() or output.scratch.files()):
+        output.work.remove()
+
+
+@contextmanager
+def open_output(
+    path: Location,
+    kind: str,
+    fingerprint: str,
+    *,
+    overwrite: bool,
+    inputs: Inputs = (),
+    entries: Iterable[str] = (),
+) -> Iterator[Output]:
+    """Start or resume writing a result.
+
+    Args:
+        fingerprint: A digest of every input and setting that shapes the result.
+        inputs: Every file and result that the command reads. The output may not be or hold any of them.
+        entries: What this run writes in the folder, besides the `ENTRIES` of its kind.
+
+    A `UserError` removes the run's work, unless it is a `ResumableError` or the run was itself resumed.
+    """
+    clashes.refuse_inputs(path, inputs)
+    output = Output(Folder.at(path), kind, fingerprint)
+    with ExitStack() as stack:
+        if output.folder.is_local:
+            stack.enter_context(sole_writer(output.folder.url, output.folder.address(WORK)))
+        stack.callback(_end, output)
+        resumed = _begin(output, (*ENTRIES.get(kind, ()), *entries), overwrite)
         try:
             yield output
-        finally:
-            if output.work.files() == ["started"]:
+        except UserError as error:
+            if resumed or isinstance(error, ResumableError):
+                _set_aside(output)
+            else:
                 output.work.remove()
-
-
-def refuse_existing(path: Location, overwrite: bool) -> None:
-    """Check, before the work, that a single output file may be written."""
-    folder, name = Folder.beside(path)
-    if os.path.isdir(folder.address(name)):
-        raise UserError(f"{folder.address(name)} is a folder; name a file.")
-    if os.path.isfile(folder.url):
-        raise UserError(f"{folder} is a file, so {name} cannot be written inside it.")
-    if folder.exists(name) and not overwrite:
-        raise UserError(f"{folder.address(name)} already exists. Choose another path, or pass --overwrite.")
+            raise

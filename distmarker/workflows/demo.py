@@ -1,14 +1,16 @@
 """Simulates a small study, and runs all of it."""
 
 import logging
+from contextlib import nullcontext, suppress
 
 from distmarker.cluster import Runner
-from distmarker.errors import UserError
+from distmarker.errors import DamagedStoreError, UserError
 from distmarker.report.page import PAGE
 from distmarker.settings.compute import Compute
 from distmarker.settings.simulate import SimulateSettings
+from distmarker.store.clashes import refuse_existing
 from distmarker.store.folder import Folder, Location
-from distmarker.store.output import RECORD, read_record, refuse_existing
+from distmarker.store.record import RECORD, read_record
 from distmarker.workflows.simulate import simulate
 from distmarker.workflows.study import StudyResult, run_study
 from distmarker.workflows.study.text import simulated_study
@@ -30,12 +32,14 @@ def demo(
     """Write simulated data to `out/data`, and a study file, its results and its report to `out`."""
     settings, folder = SimulateSettings(**SIZE, seed=seed), Folder.at(out)
     data = folder / _DATA
-    earlier = read_record(data.url, "simulation") if data.exists(RECORD) else None
-    if folder.exists(RECORD):
-        read_record(folder.url, "study")
-    if not earlier and (folder.exists(_STUDY) or folder.exists(PAGE)):
+    earlier = None
+    with suppress(DamagedStoreError) if overwrite else nullcontext():
+        earlier = read_record(data.url, "simulation") if data.exists(RECORD) else None
+        if folder.exists(RECORD):
+            read_record(folder.url, "study")
+    if not data.exists(RECORD) and (folder.exists(_STUDY) or folder.exists(PAGE)):
         raise UserError(f"{folder} holds a study that is no demo. Choose another folder.")
-    refuse_existing(folder.address(PAGE), overwrite)
+    refuse_existing(folder.address(PAGE), overwrite, inputs=())
     log.info(
         "The data are simulated: %d subjects, whose results say nothing about real patients.",
         settings.subjects,

@@ -1,4 +1,4 @@
-"""Describes a stored result, and checks that all of it is there."""
+"""Describes a stored result, and checks that all of it is as it was written."""
 
 from functools import partial
 from typing import Any
@@ -6,14 +6,17 @@ from typing import Any
 from distmarker.cluster import Runner, open_runner
 from distmarker.errors import DamagedStoreError, listing
 from distmarker.settings.compute import Compute
+from distmarker.store.checksums import SEAL
 from distmarker.store.cohort import Cohort
 from distmarker.store.folder import Folder, Location
 from distmarker.store.grid import Grid
-from distmarker.store.matrix import checked_chunk
-from distmarker.store.output import Record, read_record
+from distmarker.store.record import Record, read_record
+from distmarker.store.study import check_stages
+from distmarker.store.verify import NOT_CHECKED_IN_FORMAT_1, damaged_files, listed_files
 
 _FILES_PER_TASK = 128
 _SMALL_FILES = 4096
+_DIGESTS = ("fingerprint", "checksums", SEAL)
 
 
 def describe_marker(record: Record) -> dict[str, Any]:
@@ -32,58 +35,37 @@ def describe_marker(record: Record) -> dict[str, Any]:
     return {"modalities": modalities} | {key: record[key] for key in shown if key in record}
 
 
-def _matrices(path: Location, record: Record) -> set[str]:
-    """The folders whose chunks carry checksums."""
-    if record["kind"] == "cohort":
-        return {Folder.beside(matrix.folder.url)[1] for matrix in Cohort.open(path).matrices()}
-    return {name.rpartition("/c/")[0] for name in record["files"] if "/c/" in name}
-
-
-def _faults(folder: Folder, checksummed: set[str], names: list[str]) -> list[str]:
-    faults = []
-    for name in names:
-        try:
-            if name.endswith(".npz"):
-                folder.load(name.removesuffix(".npz"))
-            elif name.endswith(".json"):
-                folder.read_json(name)
-            elif name.rpartition("/c/")[0] in checksummed:
-                checked_chunk(folder, name)
-            else:
-                folder.read(name)
-        except DamagedStoreError:
-            faults.append(name)
-    return faults
+def _verify(folder: Folder, record: Record, compute: Compute | Runner | None) -> int:
+    """Read every file of a result, and a study's stages with it, and return how many there are."""
+    faults, files = check_stages(folder, record) if record["kind"] == "study" else ([], [])
+    files += listed_files(folder, record)
+    tasks = [files[start : start + _FILES_PER_TASK] for start in range(0, len(files), _FILES_PER_TASK)]
+    with open_runner(compute, small=len(files) <= _SMALL_FILES) as runner:
+        runner.expect(folder.url)
+        for found in runner.map(
+            partial(damaged_files, folder, threads=folder.threads), tasks, label="Verifying"
+        ):
+            faults += found
+    if faults:
+        raise DamagedStoreError(
+            f"{folder} has missing, truncated, altered or swapped files ({len(faults)}): "
+            f"{listing(faults, 50)}. Restore them from a copy, or build it again with --overwrite."
+        )
+    return len(files)
 
 
 def inspect(
     path: Location, *, verify: bool = False, compute: Compute | Runner | None = None
 ) -> dict[str, Any]:
     """Describe the result at `path`. With `verify`, raise an error that names its damaged files."""
-    record, folder = read_record(path), Folder.at(path)
-    files, facts = record["files"], {key: record[key] for key in ("kind", "format", "version")}
+    record = read_record(path)
+    facts = {key: record[key] for key in ("kind", "format", "version")}
     if verify:
-        tasks = [files[start : start + _FILES_PER_TASK] for start in range(0, len(files), _FILES_PER_TASK)]
-        with open_runner(compute, small=len(files) <= _SMALL_FILES) as runner:
-            runner.expect(folder.url)
-            faults = [
-                name
-                for part in runner.map(
-                    partial(_faults, folder, _matrices(path, record)), tasks, label="Verifying"
-                )
-                for name in part
-            ]
-        if faults:
-            raise DamagedStoreError(
-                f"{folder} has {len(faults)} missing, truncated or altered files: {listing(faults, 50)}. "
-                "Restore them from a copy, or build it again."
-            )
-        facts["verified_files"] = len(files)
+        facts["verified_files"] = _verify(Folder.at(path), record, compute)
+    if record["format"] == 1:
+        facts["not_checked"] = NOT_CHECKED_IN_FORMAT_1
     if record["kind"] == "cohort":
-        cohort = Cohort.open(path)
-        if verify:
-            cohort.verify_files()
-        return facts | cohort.describe()
+        return facts | Cohort.open(path).describe()
     if record["kind"] == "marker":
         return facts | describe_marker(record)
-    return facts | {key: value for key, value in record.items() if key != "fingerprint"}
+    return facts | {key: value for key, value in record.items() if key not in _DIGESTS}

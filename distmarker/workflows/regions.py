@@ -94,7 +94,7 @@ def regions(
     `names` is a table of the atlas's labels and their names. A row without the scan has NaN.
     """
     settings = settings or RegionSettings()
-    check_csv(out, overwrite)
+    check_csv(out, overwrite, inputs=[cohort, atlas, names])
     opened = Cohort.open(cohort)
     asked = [opened.modality(name) for name in settings.modality]
     chosen = {name: m for name, m in opened.modalities.items() if not asked or any(m is a for a in asked)}

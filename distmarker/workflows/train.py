@@ -118,7 +118,9 @@ def train(
     cohort, subjects, split = inputs.cohort, inputs.subjects, inputs.split
     run = fingerprint(cohort.fingerprint, settings, [asdict(images) for images in inputs.images.values()])
     with (
-        open_output(model, "marker", run, overwrite=overwrite) as output,
+        open_output(
+            model, "marker", run, overwrite=overwrite, inputs=[cohort, settings.reference, settings.prior]
+        ) as output,
         open_runner(compute, small=is_small(cohort, subjects.modalities, len(split.rows))) as runner,
     ):
         inputs.plan(settings, runner.memory).check(runner)
@@ -147,7 +149,7 @@ def train(
             {"name": each.name, "grid": each.grid and each.grid.to_json(), "voxels": len(each.voxels), **more}
             for each, more in zip(prepared, about, strict=True)
         ]
-        record = output.publish(
+        output.publish(
             {
                 "method": settings.method,
                 "settings": settings.model_dump(mode="json"),
@@ -161,4 +163,4 @@ def train(
                 **details,
             }
         )
-    return Model(output.folder, record)
+    return Model.open(model)

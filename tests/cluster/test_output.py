@@ -4,7 +4,8 @@ import os
 import pytest
 
 from distmarker import UserError
-from distmarker.store.output import open_output, read_record
+from distmarker.store.output import open_output
+from distmarker.store.record import read_record
 
 
 def write(path, run, files, overwrite=False):

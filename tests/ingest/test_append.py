@@ -9,6 +9,7 @@ import xarray
 
 from distmarker.errors import UserError
 from distmarker.store.cohort import Cohort
+from distmarker.workflows.inspect import inspect
 
 pytestmark = pytest.mark.usefixtures("narrow_chunks")
 
@@ -40,7 +41,9 @@ def test_appended_parts_hold_what_one_go_does_without_the_old_files(study, maske
     assert not masked or (parts.fingerprint == whole.fingerprint and ours.quality.equals(theirs.quality))
     viewed = xarray.open_zarr(study.out)["t1"].sortby("t1_voxel")
     np.testing.assert_array_equal(viewed, xarray.open_zarr(study.folder / "whole")["t1"])
-    assert parts.verify_files() and len(list((study.out / "index").iterdir())) == 1
+    assert (
+        inspect(study.out, verify=True)["verified_files"] and len(list((study.out / "index").iterdir())) == 1
+    )
 
 
 def test_a_longer_table_reads_only_its_new_scans_and_finds_duplicates_of_old_ones(study, reads):

@@ -17,6 +17,7 @@ from distmarker.inputs.tables import read_table
 from distmarker.settings.ingest import IngestSettings
 from distmarker.store.cohort import Cohort
 from distmarker.workflows.ingest import ingest
+from distmarker.workflows.inspect import inspect
 
 
 def test_xarray_opens_what_nilearn_would_extract(study, narrow_chunks):
@@ -33,7 +34,7 @@ def test_xarray_opens_what_nilearn_would_extract(study, narrow_chunks):
     np.testing.assert_array_equal(data["t1"], expected)
     np.testing.assert_array_equal(data["t1_mask"], study.inside)
     np.testing.assert_array_equal(data["t1_affine"], study.affine)
-    assert data["t1"].dtype == np.float32 and data.attrs["format_version"] == 1
+    assert data["t1"].dtype == np.float32 and data.attrs["format_version"] == 2
     assert data["t1"]["subject"].values.tolist() == study.frame["subject"].tolist()
     assert data["table"].sel(column="group").values.tolist() == study.frame["group"].tolist()
 
@@ -303,15 +304,14 @@ def test_scans_and_cohorts_may_be_urls(study):
 
 def test_damage_to_any_file_is_found(study):
     study.write(3)
-    cohort = study.ingest()
+    study.ingest()
     names = json.loads((study.out / "distmarker.json").read_text())["files"]
-    assert cohort.verify_files() == len(names) - 3  # A chunk, quality.csv and the checksums themselves.
-    for name in (name for name in names if name != "quality.csv"):
+    assert inspect(study.out, verify=True)["verified_files"] == len(names)
+    for name in names:
         content = (study.out / name).read_bytes()
         (study.out / name).write_bytes(content[:-1] + bytes([content[-1] ^ 1]))
         with pytest.raises(DamagedStoreError, match=name):
-            cohort.verify_files()
-            study.volumes(cohort)
+            inspect(study.out, verify=True)
         (study.out / name).write_bytes(content)
 
 

@@ -11,8 +11,10 @@ import distmarker
 from distmarker.errors import UserError
 from distmarker.inputs.tables import Table, TableSource, csv_bytes, read_table
 from distmarker.settings.trials import Analysis, Enrich
-from distmarker.store.folder import Folder, Location, fingerprint
-from distmarker.store.output import open_output, read_record
+from distmarker.store.folder import Location, fingerprint
+from distmarker.store.output import open_output
+from distmarker.store.record import read_record
+from distmarker.store.result import open_result
 from distmarker.trials.effects import Effects
 from distmarker.trials.sizes import COUNTS, SizeTables, size_tables
 from distmarker.workflows.enrich.analysis import analyse
@@ -86,8 +88,8 @@ def measure_effects(scores: TableSource, visits: TableSource, analysis: Analysis
 
 def read_effects(path: Location) -> Effects:
     """The effects that `enrich` saved in a folder."""
-    read_record(path, KIND)
-    return Effects.from_json(Folder.at(path).read_json(EFFECTS))
+    folder, _ = open_result(path, KIND)
+    return Effects.from_json(folder.read_json(EFFECTS))
 
 
 def _earlier_effects(path: Location, measured: str) -> Effects | None:
@@ -110,10 +112,10 @@ def enrich(
     from distmarker.report.figures import png_bytes
     from distmarker.report.page import PAGE, page
 
-    scores, visits = _read(scores, visits)
+    files, (scores, visits) = [scores, visits], _read(scores, visits)
     inputs = {"scores": scores.fingerprint, "visits": visits.fingerprint}
     measured = fingerprint(inputs, settings.analysis)
-    with open_output(out, KIND, fingerprint(inputs, settings), overwrite=overwrite) as output:
+    with open_output(out, KIND, fingerprint(inputs, settings), overwrite=overwrite, inputs=files) as output:
         earlier = _earlier_effects(out, measured)
         effects = earlier or measure_effects(scores, visits, settings.analysis)
         result = Enrichment(effects, size_tables(effects, settings), resampled=earlier is None)

@@ -5,9 +5,11 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
+from nibabel.filename_parser import splitext_addext
+
 from distmarker.inputs.image_files import ImageError, parts
 from distmarker.inputs.images import Header, read_header
-from distmarker.store.folder import file_system, fingerprint
+from distmarker.store.folder import Folder, file_system, fingerprint
 from distmarker.store.grid import Grid
 
 
@@ -25,10 +27,19 @@ class ScanFile:
 def _facts(url: str) -> tuple[int, object]:
     if "://" not in url:
         status = os.stat(url)
-        return status.st_size, status.st_mtime_ns
+        # Copying and unpacking can keep a file's time of modification, but never its time of change.
+        return status.st_size, [status.st_mtime_ns, status.st_ctime_ns]
     fs, path = file_system(url)
     info = fs.info(path)
     return info["size"] or 0, [info.get(name) for name in ("ETag", "etag", "mtime", "created")]
+
+
+def _files(url: str) -> list[str]:
+    """An image's files, with the .mat in which SPM keeps the orientation of a pair."""
+    files, (folder, name) = parts(url), Folder.beside(url)
+    if len(files) > 1 and folder.exists(matrix := f"{splitext_addext(name)[0]}.mat"):
+        files.append(folder.address(matrix))
+    return files
 
 
 def _look(url: str) -> ScanFile | str:
@@ -36,7 +47,7 @@ def _look(url: str) -> ScanFile | str:
         header = read_header(url)
     except ImageError as error:
         return str(error)
-    facts = [_facts(part) for part in parts(url)]
+    facts = [_facts(part) for part in _files(url)]
     return ScanFile(url, header, fingerprint(url, facts), sum(size for size, _ in facts))
 
 

@@ -55,6 +55,8 @@ class Job:
     preparation: dict[str, Any]
     problems: Problems
     base: Cohort | None
+    inputs: list[object]
+    """Every file that it reads, but for the cohort that it appends to."""
 
     @property
     def fingerprint(self) -> str:
@@ -164,4 +166,5 @@ def prepare(table: Any, out: Location, settings: IngestSettings) -> Job:
         problems |= {(row, name): reason for row, reason in faults.items()}
     if len(parts) < len(rows.files):
         raise UserError(refusal(rows, problems))
-    return Job(rows, parts, preparation, problems, base)
+    inputs = [table, settings.like, *masks.values(), *references.values(), *chain(*rows.files.values())]
+    return Job(rows, parts, preparation, problems, base, inputs)

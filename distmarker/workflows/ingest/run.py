@@ -8,16 +8,17 @@ import numpy as np
 
 from distmarker.cluster import Runner, open_runner
 from distmarker.cluster.plan import Plan
-from distmarker.errors import UserError
+from distmarker.errors import ResumableError, UserError
 from distmarker.inputs.image_files import ImageError
 from distmarker.markers.typicality import sample_columns
 from distmarker.settings.compute import Compute
 from distmarker.settings.ingest import IngestSettings
 from distmarker.store.cohort import Cohort, Modality
-from distmarker.store.cohort_view import array_names
+from distmarker.store.cohort_view import array_names, modality_entries
 from distmarker.store.cohort_writer import publish_cohort
 from distmarker.store.folder import Arrays, Location
-from distmarker.store.output import Output, open_output, read_record
+from distmarker.store.output import Output, open_output
+from distmarker.store.record import read_record
 from distmarker.workflows.ingest import findings, quality, stages
 from distmarker.workflows.ingest.job import Job, Part, prepare, refusal
 from distmarker.workflows.ingest.scan import read_scan
@@ -113,7 +114,7 @@ def _read(runner: Runner, job: Job, output: Output, exclude: bool) -> dict[str, 
         if not doomed and (result := _write(runner, job, part, voxels[part.name], output)):
             written[part.name] = result
     if len(written) < len(job.parts) or (job.problems and not exclude):
-        raise UserError(refusal(job.rows, job.problems))
+        raise ResumableError(refusal(job.rows, job.problems))
     return written
 
 
@@ -173,7 +174,15 @@ def ingest(
     if settings.append and overwrite:
         raise UserError("--append adds to a cohort and --overwrite replaces it. Choose one.")
     job = prepare(table, out, settings)
-    with open_output(out, "cohort", job.fingerprint, overwrite=overwrite or settings.append) as output:
+    entries = [*modality_entries(job.rows.files), "outliers-*.png"]
+    with open_output(
+        out,
+        "cohort",
+        job.fingerprint,
+        overwrite=overwrite or settings.append,
+        inputs=job.inputs,
+        entries=entries,
+    ) as output:
         # Another append, or the end of an interrupted one, may have landed since the cohort was opened.
         outdated = job.base is not None and read_record(out)["index"] != job.base.index
         if not outdated:

@@ -42,10 +42,11 @@ def fit_onset(
     overwrite: bool = False,
 ) -> StoredOnset:
     """Fit a model to `table` and write it to the folder `out`. An interrupted call resumes."""
-    table, settings = read_table(table), settings.resolved()
+    source, table, settings = table, read_table(table), settings.resolved()
     training = read_training(table, settings)
     data, fold_of = training.data, held_out_folds(training.data, settings, settings.folds)
-    with open_output(out, KIND, fingerprint(table.fingerprint, settings), overwrite=overwrite) as output:
+    run = fingerprint(table.fingerprint, settings)
+    with open_output(out, KIND, run, overwrite=overwrite, inputs=[source]) as output:
         with open_runner(compute, small=is_small(data), threads=useful_threads(data)) as runner:
             _plan(training, settings).check(runner)
             runner.expect(output.work.url)

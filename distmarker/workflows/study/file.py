@@ -57,3 +57,15 @@ def read_study(path: Location, seed: int | None = None) -> Study:
         if (settings := getattr(study, section))
     }
     return replace(study, **sections)
+
+
+def input_paths(study: Study) -> list[str]:
+    """The files that a study names one to a key. The scans and masks are known once its table is read."""
+    values = (
+        getattr(settings, key)
+        for section, keys in PATHS.items()
+        if (settings := getattr(study, section))
+        for key in keys
+        if key != "out"
+    )
+    return [value for value in values if isinstance(value, str)]

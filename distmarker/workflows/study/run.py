@@ -9,8 +9,10 @@ from distmarker.report.page import PAGE, page
 from distmarker.settings.compute import Compute
 from distmarker.settings.study import Study
 from distmarker.store.folder import Folder, Location, fingerprint
-from distmarker.store.output import RECORD, Output, open_output, read_record
-from distmarker.workflows.study.file import read_study
+from distmarker.store.output import Output, open_output
+from distmarker.store.record import read_record
+from distmarker.store.result import open_result
+from distmarker.workflows.study.file import input_paths, read_study
 from distmarker.workflows.study.inputs import is_simulated, read_inputs
 from distmarker.workflows.study.ledger import Ledger, entry_name
 from distmarker.workflows.study.markers import enrich_settings, imaging_markers
@@ -43,15 +45,16 @@ def _write_report(study: Study, ledger: Ledger, output: Output) -> None:
     results = {stage: folder / entry_name(stage) for stage in stages if not stage.endswith("-scores")}
     if study.top.cohort:
         results["cohort"] = Folder.at(study.top.cohort)
+    opened = {stage: open_result(each.url) for stage, each in results.items()}
     settings = study.report.model_copy(update={"simulated": is_simulated(study)})
     source = study.scores_from if study.enrich and imaging_markers(study) else None
-    shown = fingerprint(stages, settings, source, [read_record(each.url) for each in results.values()])
-    if folder.exists(PAGE) and read_record(folder.url).get("report_fingerprint") == shown:
+    shown = fingerprint(stages, settings, source, [record for _, record in opened.values()])
+    if ledger.report_stands(shown):
         ledger.states["report"] = "reused"
         return
     from distmarker.report.study import study_parts
 
-    parts = study_parts(results, settings.identify, source)
+    parts = study_parts({stage: each for stage, (each, _) in opened.items()}, settings.identify, source)
     output.stage.write(PAGE, page(settings.title, parts, simulated=settings.simulated, stages=stages))
     sections = {part.name: getattr(study, part.name) for part in fields(study) if part.name != "compute"}
     output.publish(
@@ -90,15 +93,16 @@ def run_study(
     """
     study = read_study(path, seed)
     folder = Folder.at(out or study.top.out or Folder.beside(path)[0].url)
-    # The ledger knows which files are the study's own, so others may lie beside them.
-    with open_output(folder.url, KIND, KIND, overwrite=True) as output:
+    # The ledger knows which files are the study's own, so others, and the inputs, may lie beside them.
+    with open_output(folder.url, KIND, KIND, overwrite=True, inputs=()) as output:
         ledger = Ledger(folder, overwrite)
+        ledger.refuse_inputs(stage_names(study), [path, *input_paths(study)])
         ledger.refuse_others_files(stage_names(study))
         inputs = read_inputs(study, str(path), ledger)
         with ExitStack() as stack:
             Stages(study, inputs, ledger, Workers(compute or study.compute, stack)).run()
         _write_report(study, ledger, output)
-        record, summary = folder.read_json(RECORD), _summary(study, folder)
+        record, summary = read_record(folder.url), _summary(study, folder)
     findings = record["findings"] + [row["statement"] for row in summary]
     return StudyResult(
         folder.url, folder.address(PAGE), record["simulated"], ledger.states, findings, summary
