@@ -65,7 +65,12 @@ def _replace_files(folder: Folder, plan: Plan) -> None:
 def _sync_entries(folder: Folder, names: list[str]) -> None:
     """Make the moves last: sync every folder from the files' own up to the one that holds the result."""
     with ThreadPoolExecutor(16) as pool:
-        list(pool.map(sync_folder, [*map(folder.address, folders_of(names)), folder.url, os.path.dirname(folder.url)]))
+        list(
+            pool.map(
+                sync_folder,
+                [*map(folder.address, folders_of(names)), folder.url, os.path.dirname(folder.url)],
+            )
+        )
 
 
 def carry_out(folder: Folder, plan: Plan) -> None:

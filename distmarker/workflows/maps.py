@@ -78,7 +78,7 @@ def maps(
     )
     written: dict[str, dict[str, str]] = {}
     with (
-        open_output(out, "maps", run, overwrite=overwrite) as output,
+        open_output(out, "maps", run, overwrite=overwrite, inputs=[model, matched.cohort]) as output,
         open_runner(compute, small=matched.small) as runner,
     ):
         scored = matched.score(runner)

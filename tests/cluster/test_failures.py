@@ -104,7 +104,7 @@ def test_one_deadly_task_is_named_and_spares_the_others(tmp_path):
 
 def test_a_full_disk_is_one_message_and_the_run_resumes(cli, job, tmp_path, monkeypatch):
     command = ["train", job / "ingest", tmp_path, *kills.GROUPS, "--method", "mkl"]
-    write = Folder.write
+    write = Folder.put
 
     def full(folder, name, *parts):
         if "support" in folder.url:
@@ -112,7 +112,7 @@ def test_a_full_disk_is_one_message_and_the_run_resumes(cli, job, tmp_path, monk
         write(folder, name, *parts)
 
     with monkeypatch.context() as patched:
-        patched.setattr(Folder, "write", full)
+        patched.setattr(Folder, "put", full)
         ran = cli(*command)
     assert ran.status == 2 and "disk is full" in ran.err
     monkeypatch.setattr(

@@ -33,6 +33,6 @@ def save_onset(
 ) -> None:
     """Write a model that was learned from arrays, in the format that `predict_onset` reads."""
     digest = fingerprint(details, model.data.x, model.data.y, model.expression.to_json())
-    with open_output(out, KIND, digest, overwrite=overwrite) as output:
+    with open_output(out, KIND, digest, overwrite=overwrite, inputs=()) as output:
         write_model(output.stage, model)
         output.publish({"id": None, "confounders": dict(confounders), "kernel": model.kernel, **details})

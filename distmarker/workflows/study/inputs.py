@@ -14,7 +14,7 @@ from distmarker.settings.onset import OnsetSettings
 from distmarker.settings.study import IngestSection, Study, only, with_keys
 from distmarker.store.cohort import Cohort
 from distmarker.store.folder import Folder, fingerprint
-from distmarker.store.output import read_record
+from distmarker.store.record import read_record
 from distmarker.workflows.marker.subjects import subject_table
 from distmarker.workflows.study.ledger import Ledger
 from distmarker.workflows.study.markers import Subjects, check_enrichment
@@ -26,7 +26,9 @@ class Inputs:
 
     subjects: Subjects | None = None
     scans: str = ""
-    """A digest of the rows, the masks, and each scan's address, size and time."""
+    """A digest of the rows, the masks, and each scan's address, size and times."""
+    ingested: list[object] = field(default_factory=list)
+    """The files that the ingest reads."""
     images: dict[str, str] = field(default_factory=dict)
     """The digests of the reference region and the prior map."""
     tables: dict[str, Table] = field(default_factory=dict)
@@ -38,7 +40,7 @@ def _read_scans(inputs: Inputs, section: IngestSection) -> None:
 
     job = prepare(section.table, "", only(IngestSettings, section))
     stamps = [[(row, scan.stamp) for row, scan in part.scans.items()] for part in job.parts]
-    table = Table(job.rows.table, section.table)
+    table, inputs.ingested = Table(job.rows.table, section.table), job.inputs
     inputs.subjects = Subjects(table, job.rows.keys, list(job.rows.files))
     inputs.scans = fingerprint(
         job.fingerprint, table.fingerprint, stamps, sorted(job.problems), job.rows.unmatched

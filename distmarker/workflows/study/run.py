@@ -99,6 +99,7 @@ def run_study(
         ledger.refuse_inputs(stage_names(study), [path, *input_paths(study)])
         ledger.refuse_others_files(stage_names(study))
         inputs = read_inputs(study, str(path), ledger)
+        ledger.refuse_inputs(stage_names(study), inputs.ingested)
         with ExitStack() as stack:
             Stages(study, inputs, ledger, Workers(compute or study.compute, stack)).run()
         _write_report(study, ledger, output)
