@@ -117,10 +117,9 @@ def train(
     inputs = _Inputs.check(cohort, settings)
     cohort, subjects, split = inputs.cohort, inputs.subjects, inputs.split
     run = fingerprint(cohort.fingerprint, settings, [asdict(images) for images in inputs.images.values()])
+    files = [cohort, settings.reference, settings.prior]
     with (
-        open_output(
-            model, "marker", run, overwrite=overwrite, inputs=[cohort, settings.reference, settings.prior]
-        ) as output,
+        open_output(model, "marker", run, overwrite=overwrite, inputs=files) as output,
         open_runner(compute, small=is_small(cohort, subjects.modalities, len(split.rows))) as runner,
     ):
         inputs.plan(settings, runner.memory).check(runner)
