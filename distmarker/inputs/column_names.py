@@ -28,10 +28,16 @@ class Role(Enum):
     AGE = ("age(atscan|atbaseline|atvisit|bl|years)?|naccage",)
     SEX = ("sex|(pt)?gender|mf|male|female",)
     LABEL = ("diagnosis", "dx", "(research|dx)?group", "label", "status", "class")
+    ARM = (
+        r"trt(\d\d)?p|(act)?arm|trt(\d\d)?a",
+        "(trt|tx|treat(ment)?|randomi[sz]ed)(arm|group)|(study|trial)arm|(act)?armcd",
+        r"trt(\d\d)?[pa]?n?|treat(ment)?|tx|rx|allocation|randomi[sz]ation",
+    )
+    WEEKS = ("weeks?(bl)?",)
     MONTHS = ("m|months?(bl)?",)
     YEARS = ("years?(bl)?|age",)
     DAYS = ("days?(bl)?|mrdelay",)
-    VISIT_CODE_OR_DATE = ("viscode2?|(exam|visit)?date",)
+    VISIT_CODE_OR_DATE = ("avisit|viscode2?|(redcap)?eventname|(exam|visit)?date",)
     TIME_TO_ONSET = ("(years|time)toonset", "eyo")
 
 

@@ -125,8 +125,3 @@ def objection(column: str, values: np.ndarray, codes: list[float]) -> tuple[int,
         return None
     found = f"column {column!r} has {shown(values[bad])}{why}."
     return int(bad.argmax()), f"{found} {remedy(column, values[bad])}{way_out}"
-
-
-def is_scale(column: str) -> bool:
-    """Whether a column is named for a clinical scale, such as the MMSE or the CDR."""
-    return find_scale(column) is not None

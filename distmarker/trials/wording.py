@@ -18,6 +18,7 @@ DIRECTION_SOURCES = {
     "default": "the default",
     "learned": "learned",
     "impaired end": "the outcome's impaired end",
+    "scale": "as on this scale",
     "whole sample": "as the whole sample moves",
 }
 """Where the direction of an outcome or a marker came from."""

@@ -11,7 +11,7 @@ import pytest
         "--marker mmse --outcome mmse",
         "--marker mmse --outcome mmse --keep mmse=high --design ancova --allocation 2",
         "--marker noise --marker tied --outcome mmse --worse mmse=up --cost-screen 1 --cost-participant 9",
-        "--marker noise --outcome noise --outcome cdrsb --design slope --dropout 0.2",
+        "--marker noise --outcome noise --worse noise=up --outcome cdrsb --design slope --dropout 0.2",
         "--marker mmse --outcome converted --design conversion --where diagnosis=MCI --test normal",
     ],
 )

@@ -55,7 +55,7 @@ def test_the_nearest_measured_visit_in_the_window_is_used(analysed):
     rows = [(name, 0, 0) for name in "abcdef"] + [("f", 17, 9), ("f", 31, 9), ("g", 12, 0), ("g", 24, 9)]
     rows += [(name, month, value) for name, seen in later.items() for month, value in seen.items()]
     visits = pd.DataFrame(rows, columns=["subject", "months", "y"]).assign(score=lambda v: v.subject.map(ord))
-    result = analysed(visits, visits, outcome=["y"])
+    result = analysed(visits, visits, outcome=["y"], worse=["y=up"])
     assert result.sizes.enrichment.mean_change[0] == pytest.approx(np.mean([2, 3, 5, 6, 8]))
     assert exclusions(result) == {"with no baseline visit": 1, "with no y within 6 months of month 24": 1}
     assert result.sizes.windows.subjects.tolist() == [3, 5, 6]

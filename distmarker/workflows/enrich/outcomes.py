@@ -6,8 +6,11 @@ import numpy as np
 
 from distmarker.errors import UserError
 from distmarker.inputs.conditions import meeting
+from distmarker.inputs.scales import find_scale
+from distmarker.inputs.wild_values import refuse_wild
 from distmarker.settings.conditions import conditions
 from distmarker.settings.trials import Analysis, pairs, schedule
+from distmarker.trials.direction import sample_direction
 from distmarker.trials.measures import Change, Conversion, Measure, PaperChange, Slope
 from distmarker.trials.mixed import Lines
 from distmarker.workflows.enrich.population import Population, leave_out, nobody_left
@@ -52,9 +55,8 @@ class Outcome:
         self._later = ~np.isnan(self._values) & (self._timeline.months > SAME_TIME)
         self.sample = self.within(analysis.window)
         self._refuse_unusable()
-        worse = ["up"] if analysis.design == "conversion" else given(analysis.worse, column)
-        self.worse_from = "given" if worse else "whole sample"
-        self.worse = worse[0].lower() if worse else self._whole_sample_moves()
+        self._refuse_wild()
+        self.worse, self.worse_from = self._direction(column)
 
     def _read(self) -> np.ndarray:
         visits = self._population.visits
@@ -144,11 +146,28 @@ class Outcome:
         number = np.cumsum(sample.kept) - 1
         return Lines.of(number[subject[used]], self._timeline.months[used] / 12, sign * self._values[used])
 
-    def _whole_sample_moves(self) -> str:
-        with np.errstate(divide="ignore", invalid="ignore"):
-            measure = self._measure(self.sample, 1, None)
-            mean = measure.terms(np.ones((1, len(measure.decline)), bool))[1]["mean"][0]
-        return "up" if mean > 0 else "down"
+    def _refuse_wild(self) -> None:
+        population, timeline, analysis = self._population, self._timeline, self._analysis
+        last = np.inf if analysis.design == "slope" else analysis.horizon + analysis.window + SAME_TIME
+        used = self.sample.kept[timeline.subject] & (timeline.months >= 0) & (timeline.months <= last)
+        values = np.where(used, self._values, np.nan)
+        refuse_wild(
+            population.visits, self.name, values, population.codes, timeline.baseline[timeline.subject]
+        )
+
+    def _direction(self, column: str) -> tuple[str, str]:
+        """Which way is worse, and what says so."""
+        if worse := ["up"] if self._analysis.design == "conversion" else given(self._analysis.worse, column):
+            return worse[0].lower(), "given"
+        if scale := find_scale(self.name):
+            return scale.worse, "scale"
+        kept, visits = self.sample.kept, self._population.visits
+        first = visits.take(self._timeline.baseline[kept])
+        baseline = {name: first.labels(name) for name in visits.columns if name != self.name}
+        baseline |= {name: values[kept] for name, values in self._population.markers.items()}
+        return sample_direction(
+            self.name, self._measure(self.sample, 1, None).decline, baseline
+        ), "whole sample"
 
     @property
     def sign(self) -> int:

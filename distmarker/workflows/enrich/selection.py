@@ -3,12 +3,12 @@
 import numpy as np
 
 from distmarker.errors import UserError, listing
-from distmarker.inputs.table_codes import is_scale
+from distmarker.inputs.scales import find_scale
 
 
 def refuse_middle_stage(name: str, values: np.ndarray, converted: np.ndarray) -> None:
     """On a clinical scale, whoever is past the stage that counts as converted must count too."""
-    if not is_scale(name) or not converted.any():
+    if not find_scale(name) or not converted.any():
         return
     counted, others = np.unique(values[converted]), values[~converted]
     if (others < counted[0]).any() and (others > counted[-1]).any():
