@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
@@ -15,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from distmarker.cluster import open_runner, stays_here
 from distmarker.errors import UserError, listing
+from distmarker.estimators.groups import row_groups
 from distmarker.estimators.held_model import HeldModel
 from distmarker.markers.link import logistic
 from distmarker.settings.compute import Compute
@@ -98,9 +98,10 @@ class _Marker(ClassifierMixin, BaseEstimator):
         settings = TrainSettings.model_validate(
             (self.options or {}) | named | fixed | {"seed": self.random_state or 0}
         )
+        together = row_groups(X, groups)
         with self._cohort(X, reset=True) as cohort:
             y = column_or_1d(y, warn=True)
-            together = np.arange(len(y)) if groups is None else pd.factorize(column_or_1d(groups))[0]
+            together = np.arange(len(y)) if together is None else together
             check_consistent_length(cohort.subjects, y, together)
             added = {_LABEL: self._labels(y), _GROUP: together.astype(str)}
             table, content = cohort.table.assign(**added), fingerprint(cohort.fingerprint, added)

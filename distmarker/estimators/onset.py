@@ -10,6 +10,7 @@ from sklearn.utils import Tags, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from distmarker.errors import UserError, listing, unknown
+from distmarker.estimators.groups import row_groups
 from distmarker.inputs.covariates import covariate_column, named_as_category
 from distmarker.inputs.table_numbers import is_number
 from distmarker.inputs.tables import MissingCodes, Table
@@ -80,6 +81,7 @@ class KernelSearchRegressor(RegressorMixin, BaseEstimator):
         X = _tabular(X)
         if len(getattr(X, "shape", ())) == 2:
             check_size(*X.shape)  # Before a lazy array is computed.
+        group_of = row_groups(X, groups)
         x, y = validate_data(
             self,
             X,
@@ -89,10 +91,8 @@ class KernelSearchRegressor(RegressorMixin, BaseEstimator):
             ensure_all_finite="allow-nan",
             ensure_min_samples=FEWEST_ROWS,
         )
-        group_of = np.arange(len(y)) if groups is None else pd.factorize(np.asarray(groups))[0]
+        group_of = np.arange(len(y)) if group_of is None else group_of
         check_consistent_length(y, group_of)
-        if (group_of < 0).any():
-            raise UserError("`groups` has missing values. Give every row its subject or family.")
         names, self._confounders = self._names(), self._find_confounders(x)
         features = tuple(name for name in names if name not in self._confounders)
         data = Data(self._take(x, features), self._confounder_values(x), y.astype(float), group_of, features)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from distmarker.errors import UserError, listing
 from distmarker.inputs.column_names import Role, ends_in_id, is_named, named
-from distmarker.inputs.people import hides_visits, people
+from distmarker.inputs.people import hides_visits, people, people_and_visits
 from distmarker.inputs.tables import Table
 from distmarker.inputs.times import is_date
 
@@ -138,10 +138,40 @@ def find_id(table: Table, given: str | None = None) -> str:
     return column
 
 
-def person_keys(table: Table, ids: np.ndarray) -> list[np.ndarray]:
+def person_keys(frame: pd.DataFrame, ids: np.ndarray) -> list[np.ndarray]:
     """Keys that are equal for rows of one person: by `ids`, and by any column named for the subject."""
+    table = Table(frame[list(dict.fromkeys([*frame.columns[:1], *named(Role.PERSON, frame.columns)]))])
     keys = [people(ids)]
     for column in person_columns(table):
         cells = people(table.labels(column))
         keys.append(np.where(cells == "", -1 - np.arange(len(table)), pd.factorize(cells)[0]))
     return keys
+
+
+def _id_columns(left: Table, right: Table, given: str | None) -> tuple[str, str]:
+    """Each table's ID column. One that both tables have is used in both."""
+    if given and not (left.has(given) or right.has(given)):
+        left.find(given)
+    if not given:
+        plain = filter(None, (plain_id(right), plain_id(left)))
+        given = next((name for name in plain if left.has(name) and right.has(name)), None)
+    first, second = (given if given and table.has(given) else None for table in (left, right))
+    column = find_id(left, first)
+    return column, column if right is left else find_id(right, second)
+
+
+def _by_person(table: Table, column: str) -> Table:
+    """The table with people in its ID column. The visits that the IDs named become its sessions."""
+    persons, visits = people_and_visits(table.text(column))
+    own_sessions = any(table.labels(name).any() for name in named(Role.SESSION, table.columns))
+    return table.with_columns({column: persons} | ({} if own_sessions else {"session": visits}))
+
+
+def align_subjects(left: Table, right: Table, given: str | None) -> list[tuple[Table, np.ndarray]]:
+    """Two tables that are to be joined, each with its rows' people. `given` may name either's ID column."""
+    sides = list(zip((left, right), _id_columns(left, right, given), strict=True))
+    ids = [table.text(column) for table, column in sides]
+    if any(map(hides_visits, ids)) or set(ids[0]).isdisjoint(ids[1]):
+        split = {table: _by_person(table, column) for table, column in sides}
+        sides = [(split[table], column) for table, column in sides]
+    return [(table, table.text(column)) for table, column in sides]

@@ -5,7 +5,7 @@ import logging
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Self, TypeAlias
 
 import numpy as np
@@ -95,6 +95,20 @@ class Table:
         if not found:
             raise unknown("column", column, self.columns, self.name)
         return found[0]
+
+    def has(self, column: str) -> bool:
+        """Whether the table has a column, and something in it."""
+        try:
+            return bool(self.labels(column).any())
+        except UserError:
+            return False
+
+    def with_columns(self, columns: Mapping[str, np.ndarray]) -> "Table":
+        """The table with these columns of text added or replaced."""
+        changed = copy.copy(self)
+        changed.frame = self.frame.assign(**columns)
+        changed._whole = self._whole.assign(**{name: changed.frame[name] for name in columns}).fillna("")
+        return changed
 
     def text(self, column: str) -> np.ndarray:
         """A column's cells, unchanged: for IDs and paths."""

@@ -17,7 +17,7 @@ class IngestSettings(Settings):
         "'gm=sub-{subject}/ses-{session}/*_GM.nii.gz'. Both are relative to the table, and NAME= in front "
         "names the modality. Repeat for more.",
     )
-    id: str | None = Field(None, description="Column of subject IDs. Default: the first.")
+    id: str | None = Field(None, description="Column of subject IDs. Default: the one that plainly is.")
     session: str | None = Field(None, description="Column that tells a subject's scans apart.")
     mask: tuple[str, ...] = Field(
         (),

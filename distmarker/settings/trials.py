@@ -185,7 +185,7 @@ class Analysis(Settings):
     )
     horizon: float = Field(gt=0, description="The trial's length in months.")
     window: float = Field(6.0, ge=0, description="Months that the last visit may lie from the horizon.")
-    id: str | None = Field(None, description="Column of subject IDs. Default: each table's first.")
+    id: str | None = Field(None, description="Column of subject IDs. Default: the one that plainly is.")
     marker: list[str] = Field(["score"], min_length=1, description="Column of a marker. Repeatable.")
     where: Conditions[list[str]] = Field(
         [], description="COLUMN=VALUE, or a bound such as 'MMSE>=24', at baseline. Picks the population."

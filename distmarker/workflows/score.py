@@ -12,6 +12,7 @@ from distmarker.cluster import Runner, open_runner
 from distmarker.errors import UserError, listing
 from distmarker.inputs.conditions import rows_where
 from distmarker.inputs.covariates import read_covariates
+from distmarker.inputs.people import seen_among
 from distmarker.inputs.tables import parse_missing
 from distmarker.markers.calibration import Calibration
 from distmarker.markers.covariates import Design
@@ -115,7 +116,7 @@ class Matched:
     def in_training(self) -> np.ndarray:
         """Which of the cohort's rows have a subject, or a scan under any ID, that the model learned from."""
         trained = self.model.folder.read_json("training.json")
-        seen = pd.Index(self.cohort.subjects).isin(trained["subjects"])
+        seen = seen_among(self.cohort.subjects, trained["subjects"])
         for name, digests in trained["digests"].items():
             seen |= pd.Index(self.cohort.modality(name).digests).isin(set(digests) - {""})
         people = linked(*identities(self.cohort, self.model.grids))

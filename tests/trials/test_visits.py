@@ -157,6 +157,7 @@ def test_conversion_keeps_early_converters_and_censors_early_leavers(analysed):
         (n, m, dx) for n, seen in enumerate([*courses, {24: "MCI"}]) for m, dx in ({0: "MCI"} | seen).items()
     ]
     visits = pd.DataFrame([*rows, (9, 0, "AD"), (9, 24, "AD")], columns=["score", "months", "dx"])
+    visits = visits.assign(subject=visits["score"])
     result = analysed(visits, visits, outcome=["dx"], design="conversion", event=["dx=AD"])
     assert result.sizes.enrichment.mean_change[0] == pytest.approx(1 - (4 / 6) * (2 / 3))
     assert exclusions(result) == {"converted already at baseline": 1}

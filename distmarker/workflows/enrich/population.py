@@ -9,11 +9,12 @@ import pandas as pd
 
 from distmarker.errors import UserError, unknown
 from distmarker.inputs.conditions import meeting
+from distmarker.inputs.subject_ids import align_subjects
 from distmarker.inputs.table_text import name_key
 from distmarker.inputs.tables import MissingCodes, Table, parse_missing, unmatched
 from distmarker.settings.conditions import Condition, conditions
 from distmarker.settings.trials import Analysis
-from distmarker.workflows.enrich.scores import baseline_rows, flags, has
+from distmarker.workflows.enrich.scores import baseline_rows, flags
 from distmarker.workflows.enrich.timeline import Timeline, at, place_visits
 
 log = logging.getLogger("distmarker")
@@ -50,21 +51,6 @@ class Population:
     notes: list[str]
 
 
-def _ids(table: Table, other: Table, name: str | None) -> np.ndarray:
-    column = name or table.columns[0]
-    if name and not has(table, name) and has(other, name):
-        column = table.columns[0]
-        log.info("%s has no column %r; its first, %r, is taken as the ID.", table.name, name, column)
-    ids = table.text(column)
-    if not len(ids):
-        raise UserError(f"{table.name} has no rows.")
-    if (ids == "").any():
-        raise UserError(
-            f"{table.place(int((ids == '').argmax()))}: the ID in {column!r} is empty. Fill it in."
-        )
-    return ids
-
-
 def _never_varies(values: np.ndarray, timeline: Timeline) -> bool:
     """Whether a column is the same at all of each subject's visits, as one filled in afterwards is."""
     later = (timeline.months > 0) & (values != "")
@@ -74,7 +60,7 @@ def _never_varies(values: np.ndarray, timeline: Timeline) -> bool:
 def assemble(scores: Table, visits: Table, analysis: Analysis) -> Population:
     """Read each subject's markers at baseline, and pick the trial's population."""
     codes = parse_missing(analysis.missing)
-    score_ids, visit_ids = _ids(scores, visits, analysis.id), _ids(visits, scores, analysis.id)
+    (scores, score_ids), (visits, visit_ids) = align_subjects(scores, visits, analysis.id)
     if strays := unmatched(score_ids, visit_ids):
         if not strays.shared:
             raise UserError(f"The IDs do not match. {strays.describe(scores.name, visits.name)} Check --id.")
@@ -88,7 +74,7 @@ def assemble(scores: Table, visits: Table, analysis: Analysis) -> Population:
     }
 
     def holder(column: str, first: Table, second: Table) -> Table:
-        return second if has(second, column) and not has(first, column) else first
+        return second if second.has(column) and not first.has(column) else first
 
     def among(numbers: np.ndarray) -> np.ndarray:
         return np.bincount(numbers, minlength=len(subjects)) > 0

@@ -5,22 +5,13 @@ from contextlib import suppress
 import numpy as np
 
 from distmarker.errors import UserError, listing
+from distmarker.inputs.column_names import Role, named
 from distmarker.inputs.tables import MissingCodes, Table, Times, label_key
 from distmarker.settings.trials import Analysis
 from distmarker.workflows.enrich.timeline import SAME_TIME, Timeline, at, least
 
 _MONTHS_BEFORE, _MONTHS_AFTER = 12, 1
 """How far from the baseline visit a scan may lie. Scans are often booked a few days after it."""
-_SESSION_COLUMNS = ("session", "session_id", "VISCODE2", "VISCODE", "visit")
-"""As distmarker, BIDS, ADNI and OASIS name them."""
-
-
-def has(table: Table, column: str) -> bool:
-    """Whether a table has a column, and something in it."""
-    try:
-        return bool(table.labels(column).any())
-    except UserError:
-        return False
 
 
 def _offsets(times: Times, subject: np.ndarray, timeline: Timeline) -> np.ndarray | None:
@@ -40,17 +31,20 @@ def _candidates(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Which rows may be a subject's baseline, and their rank: the least wins."""
     level = np.zeros(len(scores))
-    times, sessions = None, next((name for name in _SESSION_COLUMNS if has(scores, name)), None)
+    times, sessions = (
+        None,
+        next((name for name in named(Role.SESSION, scores.columns) if scores.has(name)), None),
+    )
     if analysis.baseline_session:
         return scores.matches(sessions or "session", analysis.baseline_session), level
-    if has(scores, analysis.time):
+    if scores.has(analysis.time):
         times = scores.months(analysis.time, analysis.time_unit, codes)
     elif sessions:
         # Sessions such as 1 and 2 are names, not times.
         with suppress(UserError):
             times = scores.months(sessions)
         # Codes need no join, which would lose a scan from screening.
-        if has(visits, sessions) and not (times and times.from_baseline and timeline.rule == "zero"):
+        if visits.has(sessions) and not (times and times.from_baseline and timeline.rule == "zero"):
             wanted = at(visits.labels(sessions), timeline.baseline, "")[subject]
             pairs = zip(scores.labels(sessions), wanted, strict=True)
             if (same := np.array([label_key(own) == label_key(other) for own, other in pairs])).any():
@@ -94,7 +88,7 @@ def baseline_rows(
 
 def flags(scores: Table, column: str) -> np.ndarray:
     """A column of True and False; all False if the table lacks it."""
-    if not has(scores, column):
+    if not scores.has(column):
         return np.zeros(len(scores), bool)
     keys = [label_key(text) for text in scores.labels(column)]
     true, false = {"true", "1", "yes"}, {"false", "0", "no", ""}

@@ -11,6 +11,7 @@ import numpy as np
 from distmarker.errors import UserError, listing
 from distmarker.inputs.conditions import read_classes, rows_where
 from distmarker.inputs.covariates import categorical_columns, read_covariates
+from distmarker.inputs.subject_ids import person_keys
 from distmarker.inputs.tables import Table, parse_missing
 from distmarker.markers import covariates, folds
 from distmarker.markers.covariates import Design
@@ -156,7 +157,7 @@ def _alone_if_blank(labels: np.ndarray) -> np.ndarray:
 
 def identities(cohort: Cohort, modalities: Iterable[str]) -> list[np.ndarray]:
     """Keys that are equal for rows of one person: the subject, and the scan under any ID."""
-    return [cohort.subjects, *(_same_scan(cohort, name) for name in modalities)]
+    return [*person_keys(cohort.table, cohort.subjects), *(_same_scan(cohort, name) for name in modalities)]
 
 
 def _same_scan(cohort: Cohort, name: str) -> np.ndarray:

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 
 from distmarker.errors import UserError, listing
+from distmarker.inputs.people import seen_among
+from distmarker.inputs.subject_ids import plain_id
 from distmarker.inputs.tables import (
     Table,
     TableSource,
@@ -36,6 +38,18 @@ def _lacking(table: Table, columns: Sequence[str]) -> dict[str, UserError]:
     return errors
 
 
+def _id_column(table: Table, in_training: str | None) -> str | None:
+    """The column of the training table's IDs, or else this table's own. A prediction needs neither."""
+    found = in_training if in_training and table.has(in_training) else plain_id(table)
+    if in_training and not found:
+        log.warning(
+            "%s has no column %r, so training subjects are known by their values only.",
+            table.name,
+            in_training,
+        )
+    return found
+
+
 def _same_values(values: np.ndarray, training: np.ndarray) -> np.ndarray:
     """Which rows equal a training row, to the digits that a spreadsheet keeps."""
 
@@ -51,11 +65,11 @@ def _in_training(
 ) -> np.ndarray:
     training = np.hstack([model.data.x, model.data.confounders])
     same = _same_values(values, training)
-    if ids is None:
+    if ids is None or stored.record["id"] is None:
         return same
     # Values find a training row under another ID too, where they are fine enough to tell people apart.
     telling = len(np.unique(np.nan_to_num(training), axis=0)) == len(training)
-    return pd.Series(ids).isin(stored.training_ids()).to_numpy() | (same & telling)
+    return seen_among(ids, stored.training_ids()) | (same & telling)
 
 
 def _outside(model: OnsetModel, values: np.ndarray, names: list[str]) -> np.ndarray:
@@ -94,16 +108,8 @@ def predict_onset(
         raise UserError(f"The model needs {listing(map(repr, lacking), 30)}. {next(iter(lacking.values()))}")
     codes = parse_missing([*record["settings"].get("missing", ()), *missing])
     x, (confounders, sources) = read_features(table, names, codes), read_confounders(table, levels, codes)
-    values, ids = np.hstack([x, confounders]), None
-    if record["id"] is not None:
-        if _lacking(table, [record["id"]]):
-            log.warning(
-                "%s has no column %r, so training subjects are known by their values only.",
-                table.name,
-                record["id"],
-            )
-        else:
-            ids = table.text(record["id"])
+    values, id_column = np.hstack([x, confounders]), _id_column(table, record["id"])
+    ids = table.text(id_column) if id_column else None
     gaps = pd.DataFrame(np.isnan(values).T).groupby(np.array([*names, *sources]), sort=False).any()
     if gaps.to_numpy().any():
         counts = listing((f"{name} {count}" for name, count in gaps.sum(axis=1).items() if count), 50)
@@ -114,4 +120,4 @@ def predict_onset(
         "missing": gaps.to_numpy().sum(0),
         "atypical": _outside(fitted, values, [*names, *sources]),
     }
-    return write_csv(out, with_id(columns, record["id"], ids))
+    return write_csv(out, with_id(columns, id_column, ids))

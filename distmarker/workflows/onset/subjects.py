@@ -28,9 +28,9 @@ def _named_like_id(column: str) -> bool:
     return is_named(column, Role.PERSON, Role.ID, Role.FAMILY) or ends_in_id(column)
 
 
-def is_bookkeeping(column: str) -> bool:
+def is_bookkeeping(table: Table, column: str) -> bool:
     """Whether a column names or numbers subjects, visits or rows, and so is no feature unless asked for."""
-    return _named_like_id(column) or is_named(column, Role.SESSION, Role.ROW_NUMBER)
+    return _named_like_id(column) or is_named(column, Role.SESSION) or is_row_numbers(table, column)
 
 
 def _repeats(table: Table, column: str) -> int:

@@ -39,8 +39,8 @@ def _feature_names(table: Table, settings: OnsetSettings, taken: set[str], adjus
     """In the table's order, whatever the order of the options."""
     excluded = {table.find(name) for name in settings.exclude}
     if not settings.feature:
-        others = [c for c in table.columns if c not in {*taken, *adjust, *excluded} and not is_bookkeeping(c)]
-        return [column for column in others if table.is_numeric(column) and not named_as_category(column)]
+        others = [c for c in table.columns if c not in {*taken, *adjust, *excluded} and table.is_numeric(c)]
+        return [c for c in others if not is_bookkeeping(table, c) and not named_as_category(c)]
     named = {table.find(name) for name in settings.feature} - excluded
     if clash := named & taken:
         raise UserError(

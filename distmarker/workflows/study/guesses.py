@@ -5,13 +5,13 @@ from typing import Any
 from distmarker.inputs.column_names import Role, first_named, is_named, named, spelt_like
 from distmarker.inputs.image_files import SUFFIXES
 from distmarker.inputs.people import people
+from distmarker.inputs.scales import find_scale
 from distmarker.inputs.subject_ids import id_candidates, plain_id
 from distmarker.inputs.tables import Table
 
 _CONTROL = ("cn|nc|hc|cu|nl|nad|controls?|normal|healthy|nondemented",)
 _CASE = ("ad|dementia|demented|cases?|alzheimers?",)
 _IMPAIRED = ("mci", "[ela]mci")
-_OUTCOME = ("cdr(sb|sob|global)?", "mms(e|core)?", r"adas(cog)?\d*", "moca", "faq", "m?pacc")
 _UNITS = {"months": Role.MONTHS, "years": Role.YEARS, "days": Role.DAYS}
 
 
@@ -63,7 +63,9 @@ def _time(visits: Table) -> dict[str, Any]:
 
 def enrich(visits: Table, subjects: Table | None) -> dict[str, Any]:
     """[enrich], less its paths. `subjects` is the table of scans, if the study has one."""
-    found: dict[str, Any] = {"outcome": spelt_like(_OUTCOME, visits.columns) or None, "id": plain_id(visits)}
+    scales = {column: scale.name for column in visits.columns if (scale := find_scale(column))}
+    outcomes = sorted(scales, key=lambda column: not scales[column].startswith("CDR"))  # The usual primary.
+    found: dict[str, Any] = {"outcome": outcomes or None, "id": plain_id(visits)}
     found |= _time(visits) | {"horizon": 24} | ({} if subjects else {"marker": None})
     for table in filter(None, (visits, subjects)):
         for column in named(Role.LABEL, table.columns):

@@ -8,6 +8,7 @@ import pandas as pd
 
 from distmarker.errors import unknown
 from distmarker.inputs.conditions import read_classes, rows_where
+from distmarker.inputs.people import seen_among
 from distmarker.inputs.tables import Table, parse_missing
 from distmarker.settings.study import Study, only
 from distmarker.settings.trials import Enrich, pairs
@@ -51,17 +52,17 @@ def marker_table(
     Columns that only the subject table has come along. Without any, and without an imaging marker, the
     visits are their own scores, so that subjects with no scan are not lost.
     """
-    from distmarker.workflows.enrich.scores import flags, has
+    from distmarker.workflows.enrich.scores import flags
 
     assert study.enrich
     settings, imaging = study.enrich, imaging_markers(study)
     others = [name for name in settings.marker if name not in imaging]
     for name in others:
-        if not has(visits, name) and not (subjects and has(subjects.table, name)):
+        if not visits.has(name) and not (subjects and subjects.table.has(name)):
             known = [*study.methods, *visits.columns, *(subjects.table.columns if subjects else ())]
             raise unknown("marker or column", name, known, "The study")
     wanted = [
-        name for name in [*others, *(name for name, _ in pairs(settings.where))] if not has(visits, name)
+        name for name in [*others, *(name for name, _ in pairs(settings.where))] if not visits.has(name)
     ]
     if not subjects or not (imaging or wanted):
         return visits
@@ -69,7 +70,7 @@ def marker_table(
     rows = pd.MultiIndex.from_arrays([ids, sessions])
     frame = pd.DataFrame({settings.id or "subject": ids} | ({"session": sessions} if any(sessions) else {}))
     # With the scans' own times, a scan from after baseline cannot pass for a baseline one.
-    for name in wanted + [settings.time] * has(subjects.table, settings.time):
+    for name in wanted + [settings.time] * subjects.table.has(settings.time):
         frame[subjects.table.find(name)] = subjects.table.text(name)
     frame["in_training"] = frame["atypical"] = False
     for name in imaging:
@@ -95,7 +96,7 @@ def _stand_ins(study: Study, subjects: Subjects) -> dict[str, Table]:
         marker, codes = study.marker, parse_missing(study.marker.missing)
         controls, cases = read_classes(subjects.table, marker.label, marker.control, marker.case, codes)
         trained_on = (controls | cases) & rows_where(subjects.table, marker.where, codes)
-        frame["in_training"] = frame["subject"].isin(frame["subject"][trained_on])
+        frame["in_training"] = seen_among(frame["subject"], frame["subject"][trained_on])
     return dict.fromkeys(study.methods, Table(frame))
 
 

@@ -1,6 +1,5 @@
 """Checks a validation's inputs, runs it, and saves its tables."""
 
-import re
 from dataclasses import asdict, dataclass, replace
 from typing import Self, get_args
 
@@ -10,9 +9,10 @@ import pandas as pd
 from distmarker.cluster import Runner, open_runner, planned_memory
 from distmarker.cluster.plan import Plan, Stage
 from distmarker.errors import UserError
+from distmarker.inputs.column_names import Role, first_named
 from distmarker.inputs.conditions import group_names
 from distmarker.inputs.covariates import categorical_columns, read_covariates
-from distmarker.inputs.tables import Table, csv_bytes, parse_missing
+from distmarker.inputs.tables import csv_bytes, parse_missing
 from distmarker.markers.split import Split
 from distmarker.report.page import PAGE, page
 from distmarker.report.validation import TABLES, validation_part
@@ -30,19 +30,6 @@ from distmarker.workflows.score import identified
 from distmarker.workflows.validate import tables
 from distmarker.workflows.validate.fitting import Comparison
 from distmarker.workflows.validate.folds import Repeat, lay_out
-
-_AGE, _SEX, _SITE = (
-    "age(atscan|atbaseline|bl|years)?",
-    "sex|(pt)?gender|mf|male|female",
-    "(site|centre|center)(id)?",
-)
-
-
-def _named(table: Table, pattern: str) -> list[str]:
-    """The first column with such a name, ignoring case and punctuation, if there is one."""
-    return [name for name in table.columns if re.fullmatch(pattern, re.sub(r"[\W_]", "", name.casefold()))][
-        :1
-    ]
 
 
 def _splits(repeats: list[Repeat]) -> dict[str, Split]:
@@ -64,7 +51,9 @@ class _Inputs:
         table, subjects = subject_table(cohort), Subjects.read(cohort, settings)
         label, codes = table.find(settings.label), parse_missing(settings.missing)
         columns = settings.demographics or [
-            name for name in _named(table, _AGE) + _named(table, _SEX) if name != label
+            name
+            for role in (Role.AGE, Role.SEX)
+            if (name := first_named(role, table.columns)) and name != label
         ]
         if "demographics" in settings.method and not columns:
             raise UserError(
@@ -77,7 +66,7 @@ class _Inputs:
             raise UserError(f"The label {label!r} cannot be one of the baseline's columns.")
         images = {name: Images.read(cohort.modalities[name], settings) for name in subjects.modalities}
         comparison = Comparison(cohort, images, read_covariates(table, kinds, codes), methods, settings)
-        site = settings.site or next(iter(_named(table, _SITE)), None)
+        site = settings.site or first_named(Role.SITE, table.columns)
         if settings.leave_site_out and site and table.find(site) in subjects.covariates:
             raise UserError(
                 f"A site that is left out has no known effect: drop --adjust {site} or --leave-site-out."
