@@ -2,6 +2,7 @@
 
 import logging
 import shlex
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
@@ -123,10 +124,11 @@ class Subjects:
     def _refuse_unlearned_categories(self, training: np.ndarray, rows: np.ndarray) -> None:
         """A fold cannot adjust a scan for a category, such as a site, that none of its training scans has."""
         for name, values in self.covariates.items():
-            if values.dtype != object or not (rare := sorted(set(values[rows]) - set(values[training]))):
+            if values.dtype != object or not (unseen := set(values[rows]) - set(values[training])):
                 continue
-            labelled = list(values[self.labelled])
-            counts = listing(f"{category!r} has {labelled.count(category)}" for category in rare)
+            sizes = Counter(values[self.labelled])
+            rare = sorted(unseen | {category for category, size in sizes.items() if size == 1})
+            counts = listing(f"{category!r} has {sizes[category]}" for category in rare)
             remedy = " ".join(f"--where {shlex.quote(f'{name}!={category}')}" for category in rare[:8])
             raise UserError(
                 f"Too few controls and cases share a value of {name!r} to validate with --adjust: {counts}. "
