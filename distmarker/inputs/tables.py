@@ -17,9 +17,11 @@ from distmarker.inputs.table_codes import MissingCodes, objection, parse_missing
 from distmarker.inputs.table_files import read_bytes, text_rows
 from distmarker.inputs.table_join import Unmatched, unmatched
 from distmarker.inputs.table_layout import arrange
+from distmarker.inputs.table_sas import SAS_FILE, sas_frame
 from distmarker.inputs.table_text import MISSING, as_text, csv_bytes, label_key, name_key, refuse_unless_csv
 from distmarker.inputs.table_workbook import workbook_rows
 from distmarker.inputs.times import Times
+from distmarker.settings.durations import MONTHS_PER
 from distmarker.store.folder import Location, fingerprint, locate
 
 __all__ = [
@@ -56,6 +58,7 @@ class Table:
         self.name = name
         self._place = "row" if lines is None else "line"
         self._lines = np.arange(1, len(frame) + 1) if lines is None else np.asarray(lines)
+        self._lines_by_column: dict[str, np.ndarray] = {}
         # A subset of the rows must not read its decimal marks or its dates differently.
         self._whole = self.frame
 
@@ -72,16 +75,26 @@ class Table:
         """A digest of the names and cells."""
         return fingerprint(self.columns, self.frame.to_numpy(object))
 
-    def place(self, row: int) -> str:
-        """Where a row is, for a message: "subjects.csv, line 7"."""
-        return f"{self.name}, {self._place} {self._lines[row]}"
+    def place(self, row: int, column: str = "") -> str:
+        """Where a row, or its cell in a column, is in the file: "subjects.csv, line 7"."""
+        return f"{self.name}, {self._place} {self._lines_by_column.get(column, self._lines)[row]}"
 
     def take(self, rows: np.ndarray | Sequence[int]) -> Self:
         """The rows at these positions, or where this boolean array is true."""
         positions = np.arange(len(self))[rows]
         part = copy.copy(self)
         part.frame, part._lines = self.frame.iloc[positions].reset_index(drop=True), self._lines[positions]
+        part._lines_by_column = {name: lines[positions] for name, lines in self._lines_by_column.items()}
         return part
+
+    def rebuilt(
+        self, cells: Mapping[str, np.ndarray], rows: np.ndarray, own: Mapping[str, np.ndarray]
+    ) -> Self:
+        """Other `cells`, which messages trace to these `rows` of this table, or to a column's `own` rows."""
+        table = self.take(rows)
+        table.frame = table._whole = pd.DataFrame(cells, dtype=object)
+        table._lines_by_column = {name: self._lines[places] for name, places in own.items()}
+        return table
 
     def find(self, column: str) -> str:
         """The table's own spelling of a column, whatever its letter case."""
@@ -152,7 +165,7 @@ class Table:
         values = np.where(np.isin(values, codes), np.nan, values)[places]
         if refused := objection(column, values, codes):
             row, why = refused
-            raise UserError(f"{self.place(row)}: {why}")
+            raise UserError(f"{self.place(row, column)}: {why}")
         return values
 
     def months(
@@ -169,11 +182,11 @@ class Table:
             return times.from_dates(cells, self._whole[column].to_numpy(object), self._column(column))
         if not self.is_numeric(column):
             return times.from_codes(cells, self._column(column))
-        if unit not in times.MONTHS_PER:
-            raise UserError(f"{self._column(column)} holds numbers; give their unit: days, months or years.")
-        return Times(
-            self.numbers(column, missing) * times.MONTHS_PER[unit], "numbers", np.zeros(len(self), bool)
-        )
+        if unit not in MONTHS_PER:
+            raise UserError(
+                f"{self._column(column)} holds numbers; give their unit: days, weeks, months or years."
+            )
+        return Times(self.numbers(column, missing) * MONTHS_PER[unit], "numbers", np.zeros(len(self), bool))
 
     def _not_numbers(self, column: str, cells: list[str], rows: np.ndarray) -> UserError:
         if all(map(open_ended.limit, cells)):
@@ -221,7 +234,7 @@ TableSource: TypeAlias = Location | pd.DataFrame | Table
 
 
 def read_table(source: TableSource) -> Table:
-    """Read a CSV, TSV or xlsx file at a path or URL (`book.xlsx#Sheet` names a sheet), or wrap a frame."""
+    """Read a CSV, TSV, xlsx or SAS file at a path or URL (`book.xlsx#Sheet` names a sheet), or a frame."""
     if isinstance(source, Table):
         return source
     if isinstance(source, pd.DataFrame):
@@ -229,6 +242,8 @@ def read_table(source: TableSource) -> Table:
     name = os.fspath(source)
     book = re.fullmatch(r"(.*\.xls[xm])(?:#(.+))?", name, re.IGNORECASE)
     content = read_bytes(locate(book[1] if book else name), name)
+    if SAS_FILE.search(name):
+        return Table(sas_frame(content, name), name)
     if book:
         rows, name = workbook_rows(content, name, book[2] or "")
         separator = ""

@@ -8,18 +8,15 @@ import numpy as np
 import pandas as pd
 
 from distmarker.errors import UserError, listing
-
-DAYS_PER_MONTH = 365.25 / 12
-MONTHS_PER = {"days": 1 / DAYS_PER_MONTH, "weeks": 7 / DAYS_PER_MONTH, "months": 1.0, "years": 12.0}
+from distmarker.settings.durations import DAYS_PER_MONTH, MONTHS_BY_INITIAL, UNIT_WORDS
 
 _BASELINE = re.compile(r"bl|base ?line|randomi[sz]ation")
 _SCREENING = re.compile(r"sc|scmri|screen|screening( \d)?")
-_WORD = r"(?P<unit>d|days?|w|wks?|weeks?|m|mos?|months?|y|yrs?|years?)"
+_WORD = f"(?P<unit>{UNIT_WORDS})"
 _COUNT = r"(?P<count>\d{1,5}(\.\d+)?)"
 _CODES = [re.compile(f"{_WORD} ?{_COUNT}"), re.compile(f"{_COUNT} ?{_WORD}")]
 _FILLER = re.compile(r"^ses | arm \d+[a-z]?$| ?\(arm \d+.*\)$|\b(visit( \d+)?|follow ?up|fu|assessment)\b")
 """What BIDS and REDCap put around the time: ses-M06, 6_month_follow_up_arm_1."""
-_UNIT = {unit[0]: months for unit, months in MONTHS_PER.items()}
 _CLOCK = re.compile(r"[T ]\s*\d{1,2}:\d\d.*")
 _DATE = re.compile(r"\w{1,9}[-/., ]+\w{1,9}[-/., ]+\d{1,4}|(19|20)\d\d[01]\d[0-3]\d")
 _FORMATS = [
@@ -75,7 +72,7 @@ def code_months(text: str) -> float:
     if _BASELINE.fullmatch(code) or _SCREENING.fullmatch(code):
         return 0.0
     match = next(filter(None, (form.fullmatch(code) for form in _CODES)), None)
-    return float(match["count"]) * _UNIT[match["unit"][0]] if match else np.nan
+    return float(match["count"]) * MONTHS_BY_INITIAL[match["unit"][0]] if match else np.nan
 
 
 def from_codes(cells: np.ndarray, where: str) -> Times:

@@ -85,7 +85,7 @@ def refuse_wild(
     if len(rows):
         low, high = np.nanmin(ordinary[~found]), np.nanmax(ordinary[~found])
         raise UserError(
-            f"{table.place(int(rows[0]))}: column {column!r} has {shown(values[rows])} in {len(rows)} of "
-            f"{np.sum(~np.isnan(values))} rows, which would decide the result: {what} run from {low:.4g} to "
-            f"{high:.4g}. {remedy(column, values[rows])} {if_real(column)}"
+            f"{table.place(int(rows[0]), column)}: column {column!r} has {shown(values[rows])} in "
+            f"{len(rows)} of {np.sum(~np.isnan(values))} rows, which would decide the result: {what} run "
+            f"from {low:.4g} to {high:.4g}. {remedy(column, values[rows])} {if_real(column)}"
         )

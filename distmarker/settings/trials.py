@@ -7,6 +7,7 @@ from pydantic import Field, field_validator, model_validator
 
 from distmarker.settings.base import Seed, Settings, as_flags
 from distmarker.settings.conditions import Condition, Conditions, conditions
+from distmarker.settings.durations import Months
 
 Design = Literal["change", "ancova", "slope", "conversion"]
 _DESIGN = (
@@ -90,8 +91,8 @@ class SampleSize(Trial):
     intercept_variance: float | None = Field(
         None, ge=0, description="Variance of subjects' intercepts; needed for slopes with dropout."
     )
-    horizon: float | None = Field(None, gt=0, description="Slope design: the trial's length in months.")
-    visit_every: float = Field(6.0, ge=0.25, description=_VISIT_EVERY)
+    horizon: Months | None = Field(None, gt=0, description="Slope design: the trial's length in months.")
+    visit_every: Months = Field(6.0, ge=0.25, description=_VISIT_EVERY)
     last_visit: list[float] | None = Field(
         None,
         description="Slope design, instead of --dropout: the share last seen at each visit, baseline first.",
@@ -180,18 +181,19 @@ class Analysis(Settings):
 
     outcome: list[str] = Field(min_length=1, description="Column of an outcome in the visits. Repeatable.")
     time: str = Field(description="Column of visit times: numbers, visit codes or dates.")
-    time_unit: Literal["days", "months", "years"] | None = Field(
+    time_unit: Literal["days", "weeks", "months", "years"] | None = Field(
         None, description="Unit of the time column, if it holds numbers."
     )
-    horizon: float = Field(gt=0, description="The trial's length in months.")
-    window: float = Field(6.0, ge=0, description="Months that the last visit may lie from the horizon.")
+    horizon: Months = Field(gt=0, description="The trial's length in months, or with a unit, as in 24w.")
+    window: Months = Field(6.0, ge=0, description="Months that the last visit may lie from the horizon.")
     id: str | None = Field(None, description="Column of subject IDs. Default: the one that plainly is.")
     marker: list[str] = Field(["score"], min_length=1, description="Column of a marker. Repeatable.")
     where: Conditions[list[str]] = Field(
         [], description="COLUMN=VALUE, or a bound such as 'MMSE>=24', at baseline. Picks the population."
     )
     worse: list[str] = Field(
-        [], description="OUTCOME=up or OUTCOME=down. Default: the way the whole sample moves."
+        [],
+        description="OUTCOME=up or OUTCOME=down. Default: a known scale's, or the sample's if it is clear.",
     )
     keep: list[str] = Field(
         [],
@@ -212,7 +214,7 @@ class Analysis(Settings):
         description="Conversion design: OUTCOME=VALUE, or a bound such as 'CDR>=1', that counts as "
         "converted. Default: 1 in a 0/1 column.",
     )
-    visit_every: float = Field(6.0, ge=0.25, description=_VISIT_EVERY)
+    visit_every: Months = Field(6.0, ge=0.25, description=_VISIT_EVERY)
     variance: Literal["change", "paper"] = Field(
         "change", description="Variance of the change, or the paper's mean of those at start and end."
     )

@@ -276,3 +276,10 @@ def test_memory_is_planned_and_refused_before_the_work(fit, tmp_path):
     with open_runner(small=True) as runner, pytest.raises(ValueError, match=plan["worker_memory"]):
         runner.memory = 2**28
         fit_onset(cohort(5000, 1), tmp_path / "model", OnsetSettings(**QUICK), compute=runner)
+
+
+def test_a_code_in_the_target_is_refused_by_line(fit):
+    people = cohort()
+    people.loc[4::10, "years"] = 888
+    assert "line 6: column 'years' has 888 in 10 of 100 rows" in fit(people, "--id", "subject").err
+    assert fit(people, "--id", "subject", "--missing", "years=888", "--kernel", "LIN").status == 0

@@ -8,10 +8,13 @@ import numpy as np
 import pandas as pd
 
 from distmarker.errors import UserError, unknown
+from distmarker.inputs.arms import refuse_pooled_arms
+from distmarker.inputs.column_names import Role, is_named
 from distmarker.inputs.conditions import meeting
 from distmarker.inputs.subject_ids import align_subjects
 from distmarker.inputs.table_text import name_key
 from distmarker.inputs.tables import MissingCodes, Table, parse_missing, unmatched
+from distmarker.inputs.trial_tables import tidy_tables
 from distmarker.settings.conditions import Condition, conditions
 from distmarker.settings.trials import Analysis
 from distmarker.workflows.enrich.scores import baseline_rows, flags
@@ -60,6 +63,8 @@ def _never_varies(values: np.ndarray, timeline: Timeline) -> bool:
 def assemble(scores: Table, visits: Table, analysis: Analysis) -> Population:
     """Read each subject's markers at baseline, and pick the trial's population."""
     codes = parse_missing(analysis.missing)
+    chosen = [condition.column for condition in conditions(analysis.where)]
+    scores, visits = tidy_tables(scores, visits, analysis, others=[*analysis.marker, *chosen])
     (scores, score_ids), (visits, visit_ids) = align_subjects(scores, visits, analysis.id)
     if strays := unmatched(score_ids, visit_ids):
         if not strays.shared:
@@ -103,12 +108,14 @@ def assemble(scores: Table, visits: Table, analysis: Analysis) -> Population:
         leave_out(reasons, np.isnan(values), f"with no {name} at baseline")
     if not (reasons == "").any():
         raise nobody_left("with a marker at baseline", reasons)
+    refuse_pooled_arms({table: own[reasons == ""] for table, own in rows.items()}, chosen)
 
     notes = [
         f"{column} is the same at every visit of a subject. If it was filled in afterwards, as a final "
         "diagnosis is, it is hindsight that no trial has at enrolment, and these results are too hopeful."
         for table, column in dict.fromkeys([*wanted, *sources])
-        if table is visits and _never_varies(visits.labels(column), timeline)
+        if table is visits and not is_named(column, Role.ARM)
+        if _never_varies(visits.labels(column), timeline)
     ]
     if untimed := int(np.isnan(timeline.times.months).sum()):
         notes.append(f"{untimed} visits have no {visits.find(analysis.time)}, and are not used.")

@@ -10,6 +10,7 @@ from distmarker.errors import UserError, listing
 from distmarker.inputs.conditions import rows_where
 from distmarker.inputs.covariates import categorical_columns, named_as_category
 from distmarker.inputs.tables import Table, parse_missing
+from distmarker.inputs.wild_values import refuse_wild
 from distmarker.onset.data import Data, check_size
 from distmarker.onset.leaks import giveaways
 from distmarker.onset.notation import named_features
@@ -83,6 +84,7 @@ def read_training(table: Table, settings: OnsetSettings) -> Training:
     if not len(rows):
         raise UserError(f"Too few rows: {table.name} has none with a value of {target!r}.")
     table = table.take(rows)
+    refuse_wild(table, target, y, codes)
     categorical = categorical_columns(table, settings.adjust)
     adjust = list(categorical)
     subjects = find_subjects(table, settings.model_copy(update={"adjust": adjust}))
