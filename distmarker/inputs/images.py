@@ -84,6 +84,14 @@ def read_image(path: Location, buffer: np.ndarray | None = None) -> Image:
         return Image(orientations.apply_orientation(read_voxels(image, buffer), turn), grid)
 
 
+def index_mapping(source: Grid, target: Grid) -> np.ndarray:
+    """The affine from the target's voxel indices to the source's."""
+    mapping = np.linalg.solve(source.affine, target.affine)
+    # Noise in the headers must not drop an edge slice, or break ties between neighbours at random.
+    halves = np.rint(2 * mapping) / 2
+    return np.where(np.abs(mapping - halves) < [1e-6, 1e-6, 1e-6, 1e-4], halves, mapping)
+
+
 def on_grid(image: Image, grid: Grid, *, nearest: bool) -> np.ndarray:
     """The image's values on `grid`, by nearest neighbour or trilinear interpolation if it has another.
 
@@ -95,10 +103,7 @@ def on_grid(image: Image, grid: Grid, *, nearest: bool) -> np.ndarray:
         return values
     from scipy import ndimage
 
-    mapping = np.linalg.solve(image.grid.affine, grid.affine)
-    # Noise in the headers must not drop an edge slice, or break ties between neighbours at random.
-    halves = np.rint(2 * mapping) / 2
-    mapping = np.where(np.abs(mapping - halves) < [1e-6, 1e-6, 1e-6, 1e-4], halves, mapping)
+    mapping = index_mapping(image.grid, grid)
     return ndimage.affine_transform(values, mapping, output_shape=grid.shape, order=0 if nearest else 1)
 
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from distmarker.errors import UserError, listing
+from distmarker.inputs.averaging import is_coarser
 from distmarker.inputs.image_files import ImageError
 from distmarker.inputs.images import read_image
 from distmarker.inputs.masks import read_mask
@@ -136,7 +137,7 @@ def prepare(table: Any, out: Location, settings: IngestSettings) -> Job:
         given.append(templates.read_template(settings.like, list(rows.files)))
         spelling = {name.casefold(): name for template in given[::-1] for name in template.spaces}
         rows = replace(rows, files={spelling.get(n.casefold(), n): urls for n, urls in rows.files.items()})
-    preparation = templates.preparation_of(settings, given)
+    resamples = bool(settings.resample) or any("resample" in each.preparation for each in given)
     stored = base.modalities if base else {}
     listed = [name for name, urls in rows.files.items() if any(urls)]
     if empty := [name for name in rows.files if name not in listed and name not in stored]:
@@ -144,13 +145,13 @@ def prepare(table: Any, out: Location, settings: IngestSettings) -> Job:
     masks = templates.per_modality("--mask", settings.mask, listed)
     references = templates.per_modality("--resample", settings.resample, listed)
 
-    parts = []
+    found = {}
     problems: Problems = {}
     for name, urls in rows.files.items():
         scans, faults = look(_unread({row: url for row, url in enumerate(urls) if url}, stored.get(name)))
         grid, mask, origin = templates.space_of(name, given, references.get(name))
         if grid := grid or commonest_grid(list(scans.values())):
-            if name not in references and not (origin and "resample" in preparation):
+            if name not in references and not (origin and resamples):
                 faults |= _off_grid(scans, grid, origin)
             if name in masks:
                 fixed, mask = mask, read_mask(masks[name], grid, settings.mask_threshold)
@@ -160,11 +161,16 @@ def prepare(table: Any, out: Location, settings: IngestSettings) -> Job:
                     raise UserError(f"{origin} already fixes the voxels of {name}. Leave out --mask.")
             scans = {row: scan for row, scan in scans.items() if row not in faults}
             _warn_of_vague(scans.values())
-            parts.append(
-                Part(name, Recipe(grid, preparation.get("smooth", 0.0)), mask, scans, stored.get(name))
-            )
+            found[name] = grid, mask, scans
         problems |= {(row, name): reason for row, reason in faults.items()}
-    if len(parts) < len(rows.files):
+    if len(found) < len(rows.files):
         raise UserError(refusal(rows, problems))
+    grids = {(grid, scan.header.grid) for grid, _, scans in found.values() for scan in scans.values()}
+    preparation = templates.preparation_of(settings, given, any(is_coarser(*pair) for pair in grids))
+    steps = preparation.get("smooth", 0.0), preparation.get("resample") == "average"
+    parts = [
+        Part(name, Recipe(grid, *steps), mask, scans, stored.get(name))
+        for name, (grid, mask, scans) in found.items()
+    ]
     inputs = [table, settings.like, *masks.values(), *references.values(), *chain(*rows.files.values())]
     return Job(rows, parts, preparation, problems, base, inputs)

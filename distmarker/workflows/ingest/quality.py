@@ -14,8 +14,11 @@ PREVIEW_BYTES = 4 * SAMPLE + 3 * THUMBNAIL**2
 _MEASURES = ("level", "missing", "not_finite")
 _FAR = 5
 """Robust standard deviations from the median at which a scan stands out."""
+_SPARSE = 0.7
+"""The share of stored voxels that a typical sparse map, such as a lesion's, leaves at 0."""
 _COMPARED = 256
 """Voxels on which each pair of scans is compared."""
+_FEWEST_VALUES = 16
 
 
 def collect(
@@ -61,7 +64,8 @@ def _originals(samples: np.ndarray, digests: np.ndarray) -> np.ndarray:
     if samples.shape[1] < 64:  # With so few voxels, different scans can agree by chance.
         return first
     residuals = _standardised(samples[:, :_COMPARED])
-    varies = np.count_nonzero(residuals, axis=1) > 0
+    # Lesion maps and the like agree on a sample by chance, since they take few values.
+    varies = np.count_nonzero(np.diff(np.sort(samples[:, :_COMPARED])), axis=1) >= _FEWEST_VALUES
     residuals -= residuals.mean(0)
     squares = np.square(residuals).sum(1)
     # Copies correlate above 0.9999, and are thirty times closer than two typical scans.
@@ -97,6 +101,8 @@ def assess(found: Arrays) -> tuple[pd.DataFrame, np.ndarray]:
         "duplicate": np.bincount(originals)[originals[rows]] > 1,
     }
     reasons["low correlation"] |= (typical > 0.5) & (correlation < typical / 2)
+    if np.median(missing) > _SPARSE:  # Each map covers other voxels, so these say nothing of its quality.
+        reasons = {"bright": ratio > np.log(50), "duplicate": reasons["duplicate"]}
     table = pd.DataFrame({name: found[name] for name in _MEASURES})
     table["correlation"] = pd.Series(correlation, rows)
     flags = np.full(len(table), "", object)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from distmarker.inputs.averaging import averaged
 from distmarker.inputs.image_files import ImageError
 from distmarker.inputs.images import Image, on_grid, read_image, smooth
 from distmarker.markers.levels import absolute_sum
@@ -23,6 +24,8 @@ class Recipe:
 
     grid: Grid
     fwhm: float
+    average: bool
+    """Whether finer voxels are averaged on the way to the grid, rather than sampled."""
 
     def buffer(self) -> np.ndarray:
         """Room for one scan on the grid."""
@@ -91,7 +94,7 @@ def read_scan(url: str, recipe: Recipe, buffer: np.ndarray | None = None) -> Sca
     not_finite = _clean(values)
     name = _digest(values)
     if not image.grid.matches(grid):
-        values = on_grid(image, grid, nearest=False)
+        values = on_grid(averaged(image, grid) if recipe.average else image, grid, nearest=False)
         if not_finite is not None:
             not_finite = on_grid(Image(not_finite.view(np.uint8), image.grid), grid, nearest=True).view(bool)
     return Scan(smooth(values, grid, recipe.fwhm) if recipe.fwhm else values, not_finite, name)

@@ -128,7 +128,12 @@ def _scan_bytes(part: Part) -> int:
     grid, grids = part.recipe.grid, [scan.header.grid for scan in part.scans.values()]
     read, size = max((math.prod(other.shape) for other in grids), default=0), math.prod(grid.shape)
     resampled = not all(other.matches(grid) for other in grids)
-    return 6 * read + 10 * size * resampled + 4 * size * bool(part.recipe.fwhm) + _SMALL_PARTS
+    return (
+        (6 + 7 * part.recipe.average) * read
+        + 10 * size * resampled
+        + 4 * size * bool(part.recipe.fwhm)
+        + _SMALL_PARTS
+    )
 
 
 def survey_stage(part: Part) -> Stage:

@@ -1,5 +1,6 @@
 """The grids, masks and preparation that a model, a cohort or the user's options lay down."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +15,8 @@ from distmarker.store.folder import Folder
 from distmarker.store.grid import Grid
 from distmarker.store.model import Model
 from distmarker.store.output import read_record
+
+log = logging.getLogger("distmarker")
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,13 +69,22 @@ def space_of(
     return wanted, None, None
 
 
-def preparation_of(settings: IngestSettings, templates: Sequence[Template]) -> dict[str, Any]:
-    """The preparation to apply: the templates', which the options may repeat but not change."""
+def preparation_of(settings: IngestSettings, templates: Sequence[Template], coarsens: bool) -> dict[str, Any]:
+    """The preparation to apply: the templates', which the options may repeat but not change.
+
+    `coarsens` says that some scan is much finer than its grid.
+    """
     wanted = dict(templates[0].preparation) if templates else {}
     if settings.smooth is not None:
         wanted["smooth"] = float(settings.smooth)
     if settings.resample:
-        wanted["resample"] = "trilinear"
+        wanted.setdefault("resample", "average" if coarsens else "trilinear")
+    if coarsens and wanted.get("resample") == "trilinear":
+        log.warning(
+            "The scans of %s were sampled, not averaged, so these finer ones are too, and small details may "
+            "vanish. To average them, ingest all scans afresh.",
+            templates[0].origin,
+        )
     wanted = {step: value for step, value in wanted.items() if value}
     for template in templates:
         if template.preparation != wanted:
