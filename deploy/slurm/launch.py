@@ -11,12 +11,15 @@ import signal
 import sys
 import tempfile
 import time
+from pathlib import Path
 
 import dask
+from dask.utils import parse_bytes
 from dask_jobqueue import SLURMCluster
-from distributed import Client
+from distributed import Client, Security
 
 from distmarker.cli.main import run
+from distmarker.cluster.runner import CUDA_LIBRARIES
 
 HEALTH_ONLY = ["distributed.http.health"]  # TLS does not cover Dask's HTTP routes.
 WORKER_ENVIRONMENT = [
@@ -33,7 +36,11 @@ def parse() -> argparse.Namespace:
     add = parser.add_argument
     add("--jobs", type=int, default=4, help="CPU workers (default: %(default)s)")
     add("--gpu-jobs", type=int, default=0, help="GPU workers (default: none)")
-    add("--memory", default="4GiB", help="per worker, for both SLURM and Dask (default: %(default)s)")
+    add(
+        "--memory",
+        default="4GiB",
+        help="per worker, for both SLURM and Dask; a GPU job gets 2 GiB more (default: %(default)s)",
+    )
     add("--walltime", default="04:00:00", help="per job (default: %(default)s)")
     add("--queue", help="partition")
     add("--account", help="account to charge")
@@ -48,10 +55,24 @@ def parse() -> argparse.Namespace:
     return options
 
 
+def throw_away_keys(folder: str) -> Security:
+    """Write a new key to files, and close them. dask-jobqueue's own stay open, which pins them on NFS."""
+    made, certificate, key = Security.temporary(), Path(folder, "certificate.pem"), Path(folder, "key.pem")
+    certificate.write_text(made.tls_worker_cert)
+    key.write_text(made.tls_worker_key)
+    files = {
+        f"tls_{role}_{part}": str(path)
+        for role in ("client", "scheduler", "worker")
+        for part, path in {"cert": certificate, "key": key}.items()
+    }
+    return Security(require_encryption=True, tls_ca_file=str(certificate), **files)
+
+
 def submit(cluster: SLURMCluster, options: argparse.Namespace) -> None:
     """dask-jobqueue knows one kind of job, so GPU jobs are added as amended copies of it."""
     usual = cluster.new_spec["options"]
     gpu = usual | {
+        "memory": f"{parse_bytes(options.memory) + CUDA_LIBRARIES}B",
         "job_extra_directives": options.gpu_directive or ["--gres=gpu:1"],
         "worker_extra_args": ["--resources", "GPU=1"],
     }
@@ -90,8 +111,7 @@ def main() -> int:
             job_name="distmarker",
             log_directory=logs,
             job_script_prologue=WORKER_ENVIRONMENT,
-            security=True,
-            shared_temp_directory=keys,
+            security=throw_away_keys(keys),
             scheduler_options=scheduler | ({"host": options.host} if options.host else {}),
         ) as cluster,
         Client(cluster) as client,

@@ -115,7 +115,7 @@ class _Marker(ClassifierMixin, BaseEstimator):
     @property
     def model_(self) -> Model:
         """The fitted model, which `distmarker.score` and `distmarker.maps` take."""
-        return Model.open(self._held.path)
+        return self._held.open()
 
     def _control_logits(self, X: Any) -> np.ndarray:
         check_is_fitted(self, "_held")

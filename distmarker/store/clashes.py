@@ -73,7 +73,7 @@ def refuse_inputs(path: Location, inputs: Inputs) -> None:
         raise UserError(f"{target} {clash}, which even --overwrite leaves alone. Choose another path.")
 
 
-def refuse_existing(path: Location, overwrite: bool, *, inputs: Inputs = ()) -> None:
+def refuse_existing(path: Location, overwrite: bool, *, inputs: Inputs) -> None:
     """Check, before the work, that a single output file may be written."""
     folder, name = Folder.beside(path)
     if os.path.isdir(folder.address(name)):

@@ -23,6 +23,9 @@ from distmarker.store.disk import write_file
 Location = str | os.PathLike[str]
 Arrays = dict[str, np.ndarray]
 
+_EXTRAS = {"s3": "s3", "s3a": "s3", "gs": "gcs", "gcs": "gcs"}
+"""The optional part of the package that each kind of URL needs."""
+
 
 def locate(path: Location) -> str:
     """Return an address that means the same on every worker: a URL or an absolute path."""
@@ -41,11 +44,16 @@ def file_system(url: str) -> tuple[fsspec.AbstractFileSystem, str]:
     """Return a URL's file system and its path there. Listings are not cached: others write too."""
     if "://" not in url:  # fsspec would take a folder named a::b for a chain of URLs.
         return fsspec.filesystem("file"), make_path_posix(url)
+    extra = _EXTRAS.get(url.partition("://")[0])
+    # Otherwise s3fs asks for the size before each read, and does not repeat a large one that is cut off.
+    options = {"max_concurrency": 1} if extra == "s3" else {}
     try:
-        fs, path = fsspec.url_to_fs(url, use_listings_cache=False)
+        fs, path = fsspec.url_to_fs(url, use_listings_cache=False, **options)
     except (ImportError, ValueError) as error:
-        raise UserError(f"Cannot open {url}: {error}. For s3://, install distmarker's s3 extra.") from error
-    if url.startswith(("s3://", "s3a://")):
+        lacking = extra and isinstance(error, ImportError)
+        reason = f"install distmarker's {extra} extra, as in pip install '.[{extra}]'" if lacking else error
+        raise UserError(f"Cannot open {url}: {reason}.") from error
+    if extra == "s3":
         from distmarker.store.bucket import guard
 
         guard(fs)

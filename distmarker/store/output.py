@@ -18,7 +18,6 @@ from distmarker.errors import DamagedStoreError, ResumableError, UserError
 from distmarker.store import clashes, publishing
 from distmarker.store.checksums import SEAL, checksum, sealed
 from distmarker.store.clashes import Inputs
-from distmarker.store.clashes import refuse_existing as refuse_existing
 from distmarker.store.disk import sole_writer, sync_files
 from distmarker.store.entries import ENTRIES
 from distmarker.store.folder import Folder, Location, fingerprint
@@ -199,7 +198,7 @@ def open_output(
     fingerprint: str,
     *,
     overwrite: bool,
-    inputs: Inputs = (),
+    inputs: Inputs,
     entries: Iterable[str] = (),
 ) -> Iterator[Output]:
     """Start or resume writing a result.

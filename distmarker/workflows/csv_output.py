@@ -7,7 +7,7 @@ from distmarker.store.clashes import Inputs, refuse_existing
 from distmarker.store.folder import Folder, Location
 
 
-def check_csv(out: Location | None, overwrite: bool, *, inputs: Inputs = ()) -> None:
+def check_csv(out: Location | None, overwrite: bool, *, inputs: Inputs) -> None:
     """Refuse, before the work, a file that may not be written. `inputs` is all that the job reads."""
     if out is not None:
         refuse_unless_csv(out)

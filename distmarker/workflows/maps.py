@@ -18,7 +18,8 @@ from distmarker.store.cohort import Cohort
 from distmarker.store.folder import Arrays, Location, fingerprint
 from distmarker.store.matrix import SLAB
 from distmarker.store.model import Model
-from distmarker.store.output import Record, open_output
+from distmarker.store.output import open_output
+from distmarker.store.record import Record
 from distmarker.workflows.marker.scans import Scans, slabs
 from distmarker.workflows.score import Matched
 

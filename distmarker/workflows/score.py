@@ -144,7 +144,7 @@ def score(
     `atypical` marks scans unlike the training set, whose `unlikeness` is above 1.
     `missing` adds to the codes for missing values that the model was trained with.
     """
-    check_csv(out, overwrite)
+    check_csv(out, overwrite, inputs=[model, cohort])
     matched = Matched.of(model, cohort, missing=missing)
     with open_runner(compute, small=matched.small) as runner:
         scored = matched.score(runner)

@@ -15,7 +15,8 @@ from distmarker.simulate.subjects import Subject, draw_subject
 from distmarker.simulate.tables import clinical_rows
 from distmarker.store.folder import Folder, Location, fingerprint
 from distmarker.store.grid import Grid
-from distmarker.store.output import Record, open_output
+from distmarker.store.output import open_output
+from distmarker.store.record import Record
 from distmarker.workflows.study.text import simulated_study
 
 _SUBJECTS_PER_TASK = 10
@@ -91,8 +92,9 @@ def simulate(
         for first in range(0, len(subjects), _SUBJECTS_PER_TASK)
     }
     # Threads serve at any size: drawing and compressing both release the interpreter's lock.
+    run = fingerprint("simulate", settings)
     with (
-        open_output(out, "simulation", fingerprint("simulate", settings), overwrite=overwrite) as output,
+        open_output(out, "simulation", run, overwrite=overwrite, inputs=()) as output,
         open_runner(compute, small=True, threads=1 + settings.voxels // _VOXELS_PER_THREAD) as runner,
     ):
         runner.require("Simulating", _BYTES_PER_VOXEL * settings.voxels)

@@ -100,7 +100,7 @@ def predict_onset(
 
     `missing` adds to the codes for missing values that the model was fitted with.
     """
-    check_csv(out, overwrite)
+    check_csv(out, overwrite, inputs=[model, table])
     stored, table = StoredOnset.open(model), read_table(table)
     record, fitted = stored.record, stored.model()
     names, levels = list(fitted.data.names), record["confounders"]

@@ -4,8 +4,8 @@ import os
 from typing import Any
 
 from distmarker.inputs.tables import read_table
+from distmarker.store.clashes import refuse_existing
 from distmarker.store.folder import Folder, Location, locate
-from distmarker.store.output import refuse_existing
 from distmarker.workflows.study import guesses
 from distmarker.workflows.study.text import study_text
 
@@ -34,7 +34,8 @@ def init_study(
     `table` lists the scans. One with no paths serves as the `regions` if it has a time to onset, or as
     the `visits` if its subjects repeat.
     """
-    refuse_existing(out, overwrite)
+    beside = Folder.beside(table)[0]
+    refuse_existing(out, overwrite, inputs=[table, visits, regions, *map(beside.address, _MASKS)])
     (base, name), first = Folder.beside(out), read_table(table)
     scans = bool(guesses.image_columns(first))
     if not scans and not regions and guesses.has_target(first):
@@ -45,7 +46,6 @@ def init_study(
         scans = True
     sections: dict[str, dict[str, Any]] = {"": {}}
     if scans:
-        beside = Folder.beside(table)[0]
         mask = next(({"mask": _relative(beside.address(m), base)} for m in _MASKS if beside.exists(m)), {})
         sections["ingest"] = {"table": _relative(table, base), **guesses.ingest(first), **mask}
         sections |= {"marker": guesses.marker(first), "validate": {}, "train": {}}

@@ -141,7 +141,8 @@ def validate(
     run = fingerprint(cohort.fingerprint, settings, [asdict(images) for images in comparison.images.values()])
     passes = inputs.fits if "rda" in comparison.methods else 1
     small = is_small(cohort, subjects.modalities, len(cohort) * -(-passes // 4))
-    with open_output(out, "validation", run, overwrite=overwrite) as output:
+    files = [cohort, settings.reference, settings.prior]
+    with open_output(out, "validation", run, overwrite=overwrite, inputs=files) as output:
         with open_runner(compute, small=small) as runner:
             inputs.plan(runner.memory).check(runner)
             runner.expect(output.work.url, *([cohort.folder.url] if cohort.folder else []))

@@ -9,7 +9,7 @@ from distmarker.store.record import read_record
 
 
 def write(path, run, files, overwrite=False):
-    with open_output(path, "thing", run, overwrite=overwrite) as output:
+    with open_output(path, "thing", run, overwrite=overwrite, inputs=()) as output:
         for name in files:
             output.stage.write(name, run.encode())
         output.publish({})
@@ -29,14 +29,17 @@ def test_overwriting_removes_only_what_was_written(tmp_path):
 
 def test_the_old_result_outlives_a_failed_overwrite_and_other_settings_start_afresh(tmp_path):
     write(tmp_path, "one", ["a"])
-    with pytest.raises(KeyboardInterrupt), open_output(tmp_path, "thing", "two", overwrite=True) as output:
+    with (
+        pytest.raises(KeyboardInterrupt),
+        open_output(tmp_path, "thing", "two", overwrite=True, inputs=()) as output,
+    ):
         output.stage.write("a", b"two")
         raise KeyboardInterrupt
     assert read_record(tmp_path)["fingerprint"] == "one" and (tmp_path / "a").read_text() == "one"
     with pytest.raises(UserError, match="--overwrite"):
         write(tmp_path, "two", [])
     for run, found in {"two": ["a"], "three": []}.items():
-        with open_output(tmp_path, "thing", run, overwrite=True) as output:
+        with open_output(tmp_path, "thing", run, overwrite=True, inputs=()) as output:
             assert output.stage.files() == found
 
 
@@ -54,13 +57,13 @@ def test_publishing_resumes_from_any_move(tmp_path, monkeypatch):
         write(tmp_path, "two", "abc", overwrite=True)
     with pytest.raises(UserError, match="unfinished"):
         read_record(tmp_path)
-    with open_output(tmp_path, "thing", "two", overwrite=False):
+    with open_output(tmp_path, "thing", "two", overwrite=False, inputs=()):
         assert {(tmp_path / name).read_text() for name in "abc"} == {"two"}
 
 
 def test_a_second_writer_is_refused(tmp_path):
     with (
-        open_output(tmp_path, "thing", "one", overwrite=False),
+        open_output(tmp_path, "thing", "one", overwrite=False, inputs=()),
         pytest.raises(UserError, match="Another run"),
     ):
         write(tmp_path, "two", ["a"])
@@ -68,7 +71,7 @@ def test_a_second_writer_is_refused(tmp_path):
 
 def test_in_a_bucket_the_later_of_two_runs_is_dropped(tmp_path):
     url = f"memory://{tmp_path.name}"
-    with open_output(url, "thing", "slow", overwrite=False) as slow:
+    with open_output(url, "thing", "slow", overwrite=False, inputs=()) as slow:
         slow.stage.write("a", b"slow")
         write(url, "quick", "ab")
         slow.stage.write("b", b"slow")
@@ -81,7 +84,7 @@ def test_a_newer_format_and_another_kind_are_refused(tmp_path):
     write(tmp_path, "one", ["a"])
     with (
         pytest.raises(UserError, match="kind 'thing'"),
-        open_output(tmp_path, "marker", "two", overwrite=True),
+        open_output(tmp_path, "marker", "two", overwrite=True, inputs=()),
     ):
         pass
     (tmp_path / "distmarker.json").write_text(json.dumps(read_record(tmp_path) | {"format": 99}))
