@@ -18,7 +18,11 @@ _CODES = [re.compile(f"{_WORD} ?{_COUNT}"), re.compile(f"{_COUNT} ?{_WORD}")]
 _FILLER = re.compile(r"^ses | arm \d+[a-z]?$| ?\(arm \d+.*\)$|\b(visit( \d+)?|follow ?up|fu|assessment)\b")
 """What BIDS and REDCap put around the time: ses-M06, 6_month_follow_up_arm_1."""
 _CLOCK = re.compile(r"[T ]\s*\d{1,2}:\d\d.*")
-_DATE = re.compile(r"\w{1,9}[-/., ]+\w{1,9}[-/., ]+\d{1,4}|(19|20)\d\d[01]\d[0-3]\d")
+_PART = r"(\d\d?|[^\W\d_]{3,9})"
+_SAS_DATE = re.compile(r"^(\d\d?)([A-Za-z]{3})(\d\d|\d{4})$")
+_DATE = re.compile(
+    rf"(\d{{4}}|{_PART})[-/., ]+{_PART}[-/., ]+\d{{1,4}}|(19|20)\d\d[01]\d[0-3]\d|{_SAS_DATE.pattern}"
+)
 _FORMATS = [
     "%Y %m %d",
     *(
@@ -92,6 +96,7 @@ def from_codes(cells: np.ndarray, where: str) -> Times:
 def _days(cells: np.ndarray, form: str) -> np.ndarray:
     tidy = [re.sub(r"[-/., ]+", " ", _CLOCK.sub("", text)) for text in cells]
     tidy = [re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1 \2 \3", text) for text in tidy]
+    tidy = [_SAS_DATE.sub(r"\1 \2 \3", text) for text in tidy]
     dates = pd.to_datetime(pd.Series(tidy, dtype=object), format=form, errors="coerce")
     return ((dates - pd.Timestamp(0)) / pd.Timedelta(days=1)).to_numpy(float)
 

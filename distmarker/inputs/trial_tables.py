@@ -10,6 +10,12 @@ from distmarker.inputs.tables import Table
 from distmarker.settings.trials import Analysis
 
 
+def offers(table: Table, name: str) -> bool:
+    """Whether a name is a column, a parameter or a set of waves, and so a column of the tidy table."""
+    parameter = name_key(name) in map(name_key, adam.parameters(table))
+    return table.has(name) or parameter or bool(waves.wave_columns(table, name))
+
+
 def _tidy(table: Table, wanted: Sequence[str], id_name: str | None, time: str, unit: str | None) -> Table:
     def id_column() -> str:
         return find_id(table, id_name if id_name and table.has(id_name) else None)
@@ -34,7 +40,7 @@ def tidy_tables(
     outcomes, id_name, time, unit = analysis.outcome, analysis.id, analysis.time, analysis.time_unit
     if codes := adam.parameters(visits):
         for name in outcomes:
-            if not visits.has(name) and name_key(name) not in map(name_key, codes):
+            if not offers(visits, name):
                 raise unknown("parameter or column", name, [*codes, *visits.columns], visits.name)
     tidy = _tidy(visits, [*outcomes, *others], id_name, time, unit)
     if scores is visits:

@@ -6,6 +6,7 @@ import pytest
 
 from distmarker.errors import UserError
 from distmarker.inputs.tables import Table
+from distmarker.inputs.times import is_date
 
 
 def table(*cells):
@@ -50,6 +51,7 @@ DAYS = [datetime.date(2011, 3, 4), datetime.date(2012, 3, 24), datetime.date(201
         "%d.%m.%Y",
         "%m/%d/%y",
         "%d-%b-%Y",
+        "%d%b%Y",
         "%B %d, %Y",
         "%Y-%m-%dT10:30:00Z",
     ],
@@ -75,3 +77,7 @@ def test_dates_in_any_settled_form(form):
 def test_doubtful_dates_are_refused(cells, cause):
     with pytest.raises(UserError, match=cause):
         table(*cells).months("time")
+
+
+def test_an_id_with_hyphens_is_no_date():
+    assert not any(map(is_date, ["01-701-1015", "CDISC01-7-1015", "701-12-15"]))

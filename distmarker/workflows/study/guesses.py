@@ -2,21 +2,30 @@
 
 from typing import Any
 
+from distmarker.inputs.adam import parameters
+from distmarker.inputs.arms import untreated_arm
 from distmarker.inputs.column_names import Role, first_named, is_named, named, spelt_like
 from distmarker.inputs.image_files import SUFFIXES
 from distmarker.inputs.people import people
 from distmarker.inputs.scales import find_scale
 from distmarker.inputs.subject_ids import id_candidates, plain_id
 from distmarker.inputs.tables import Table
+from distmarker.inputs.times import code_months
+from distmarker.inputs.waves import scales_in_waves, wave_columns
+from distmarker.settings.durations import MONTHS_PER
 
 _CONTROL = ("cn|nc|hc|cu|nl|nad|controls?|normal|healthy|nondemented",)
 _CASE = ("ad|dementia|demented|cases?|alzheimers?",)
 _IMPAIRED = ("mci", "[ela]mci")
-_UNITS = {"months": Role.MONTHS, "years": Role.YEARS, "days": Role.DAYS}
+_AT_BASELINE = (".*(bl|baseline)",)
+_UNITS = {"months": Role.MONTHS, "years": Role.YEARS, "weeks": Role.WEEKS, "days": Role.DAYS}
+_USUAL_HORIZON = 24
 
 
-def repeats_subjects(table: Table) -> bool:
-    """Whether a subject has several rows."""
+def has_follow_up(table: Table) -> bool:
+    """Whether a subject has several rows, or a scale has several waves."""
+    if scales_in_waves(table):
+        return True
     return any(len(set(people(table.text(column)))) < len(table) for column in id_candidates(table))
 
 
@@ -61,17 +70,42 @@ def _time(visits: Table) -> dict[str, Any]:
     return {"time": None, "time_unit": None}
 
 
+def _horizon(months: list[float]) -> float | str:
+    """The usual trial's length, or the last named visit of a shorter study."""
+    last = max((month for month in months if month > 0), default=_USUAL_HORIZON)
+    if last >= _USUAL_HORIZON:
+        return _USUAL_HORIZON
+    return int(last) if last % 1 == 0 else f"{last / MONTHS_PER['weeks']:.4g}w"
+
+
+def _follow_up(visits: Table) -> dict[str, Any]:
+    """The outcomes and the times, in any layout."""
+    if in_waves := scales_in_waves(visits):
+        waves = wave_columns(visits, in_waves[0])
+        months = [wave.position for wave in waves if wave.kind == "time"]
+        return {"outcome": in_waves, "time": "wave" if len(months) > 1 else None, "horizon": _horizon(months)}
+    names = [name for name in parameters(visits) or visits.columns if not spelt_like(_AT_BASELINE, [name])]
+    scales = {name: scale.name for name in names if (scale := find_scale(name))}
+    outcomes = sorted(scales, key=lambda name: not scales[name].startswith("CDR"))  # The usual primary.
+    time = _time(visits)
+    cells = set(visits.text(time["time"]) if time["time"] else ())
+    return {"outcome": outcomes or None, **time, "horizon": _horizon([code_months(cell) for cell in cells])}
+
+
+def _impaired(table: Table) -> list[str]:
+    for column in named(Role.LABEL, table.columns):
+        if impaired := spelt_like(_IMPAIRED, sorted(set(table.labels(column)))):
+            return [f"{column}={value}" for value in impaired]
+    return []
+
+
 def enrich(visits: Table, subjects: Table | None) -> dict[str, Any]:
     """[enrich], less its paths. `subjects` is the table of scans, if the study has one."""
-    scales = {column: scale.name for column in visits.columns if (scale := find_scale(column))}
-    outcomes = sorted(scales, key=lambda column: not scales[column].startswith("CDR"))  # The usual primary.
-    found: dict[str, Any] = {"outcome": outcomes or None, "id": plain_id(visits)}
-    found |= _time(visits) | {"horizon": 24} | ({} if subjects else {"marker": None})
-    for table in filter(None, (visits, subjects)):
-        for column in named(Role.LABEL, table.columns):
-            if impaired := spelt_like(_IMPAIRED, sorted(set(table.labels(column)))):
-                return found | {"where": [f"{column}={value}" for value in impaired]}
-    return found
+    found = {"id": plain_id(visits)} | _follow_up(visits) | ({} if subjects else {"marker": None})
+    tables = [visits, subjects] if subjects else [visits]
+    stages = next(filter(None, map(_impaired, tables)), [])
+    where = stages + [arm for arm in map(untreated_arm, tables) if arm][:1]
+    return found | ({"where": where} if where else {})
 
 
 def onset(table: Table) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import os
 from typing import Any
 
+from distmarker.inputs.adam import parameters
 from distmarker.inputs.tables import read_table
 from distmarker.store.clashes import refuse_existing
 from distmarker.store.folder import Folder, Location, locate
@@ -32,16 +33,18 @@ def init_study(
     """Write the study file `out`, and return its settings by section; those to fill in are None.
 
     `table` lists the scans. One with no paths serves as the `regions` if it has a time to onset, or as
-    the `visits` if its subjects repeat.
+    the `visits` if it has follow-up. Beside ADaM `visits`, it holds the baseline markers.
     """
     beside = Folder.beside(table)[0]
     refuse_existing(out, overwrite, inputs=[table, visits, regions, *map(beside.address, _MASKS)])
     (base, name), first = Folder.beside(out), read_table(table)
-    scans = bool(guesses.image_columns(first))
+    scans, markers = bool(guesses.image_columns(first)), {}
     if not scans and not regions and guesses.has_target(first):
         regions = table
-    elif not scans and not visits and guesses.repeats_subjects(first):
+    elif not scans and not visits and guesses.has_follow_up(first):
         visits = table
+    elif not scans and visits and parameters(read_table(visits)):
+        markers = {"scores": _relative(table, base)}
     else:
         scans = True
     sections: dict[str, dict[str, Any]] = {"": {}}
@@ -51,7 +54,7 @@ def init_study(
         sections |= {"marker": guesses.marker(first), "validate": {}, "train": {}}
     if visits:
         found = guesses.enrich(read_table(visits), first if scans else None)
-        sections["enrich"] = {"visits": _relative(visits, base), **found}
+        sections["enrich"] = {"visits": _relative(visits, base), **markers, **found}
     if regions:
         sections["onset"] = {"table": _relative(regions, base), **guesses.onset(read_table(regions))}
     base.write(name, study_text(sections | {"report": {}, "compute": {}}, every_key=True))

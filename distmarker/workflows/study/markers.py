@@ -10,6 +10,7 @@ from distmarker.errors import unknown
 from distmarker.inputs.conditions import read_classes, rows_where
 from distmarker.inputs.people import seen_among
 from distmarker.inputs.tables import Table, parse_missing
+from distmarker.inputs.trial_tables import offers
 from distmarker.settings.study import Study, only
 from distmarker.settings.trials import Enrich, pairs
 
@@ -58,11 +59,11 @@ def marker_table(
     settings, imaging = study.enrich, imaging_markers(study)
     others = [name for name in settings.marker if name not in imaging]
     for name in others:
-        if not visits.has(name) and not (subjects and subjects.table.has(name)):
+        if not offers(visits, name) and not (subjects and subjects.table.has(name)):
             known = [*study.methods, *visits.columns, *(subjects.table.columns if subjects else ())]
             raise unknown("marker or column", name, known, "The study")
     wanted = [
-        name for name in [*others, *(name for name, _ in pairs(settings.where))] if not visits.has(name)
+        name for name in [*others, *(name for name, _ in pairs(settings.where))] if not offers(visits, name)
     ]
     if not subjects or not (imaging or wanted):
         return visits
