@@ -14,7 +14,8 @@ from sklearn.svm import SVC
 
 import distmarker
 from benchmarks.rivals import nifti_mask
-from distmarker.markers import folds, metrics
+from distmarker.markers import folds
+from distmarker.markers.validation import metrics
 from distmarker.workflows.simulate import simulate
 
 GROUPS = {"label": "Group", "control": "nAD", "case": "AD"}

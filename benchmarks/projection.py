@@ -16,13 +16,14 @@ from benchmarks.harness import seconds
 from benchmarks.serial import Measuring
 from distmarker.cluster import open_runner
 from distmarker.cluster.runner import task_memory, worker_memory
+from distmarker.cohorts.sources import open_source
+from distmarker.markers.method import find_method
+from distmarker.markers.rda.autoencoders import trainer
+from distmarker.markers.rda.autoencoders.draws import draw
 from distmarker.markers.split import Split
-from distmarker.rda import trainer
-from distmarker.rda.draws import draw
 from distmarker.store.cohort import Cohort, Modality
 from distmarker.store.folder import Folder
 from distmarker.store.matrix import SLAB, Matrix
-from distmarker.workflows.marker.costs import training_plan
 
 MEASURED, SUBJECTS, VOXELS, WORKERS = 500, 50_000, 1_000_000, 100
 GROUPS = {"label": "diagnosis", "control": "CN", "case": "AD"}
@@ -63,7 +64,10 @@ def main():
     cohort = Cohort(None, "", every, every, pd.DataFrame(), dict.fromkeys("abc", modality), {})
     split, table = Split(every, every, every % 2.0, every, np.ones((SUBJECTS, 1))), []
     for method, measured in costs.items():
-        for stage in training_plan(cohort, tuple("abc"), split, settings, method, task_memory(2**30)).stages:
+        methods = [find_method(method)(settings)]
+        for stage in (
+            open_source(cohort, settings).plan(methods, split, task_memory(2**30), saving=True).stages
+        ):
             word = stage.name.split()[0]
             work = (
                 measured[word]

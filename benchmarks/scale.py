@@ -15,9 +15,9 @@ from benchmarks import studies
 from benchmarks.harness import DISTMARKER, main, race
 from distmarker import Cohort, Compute
 from distmarker.cluster import open_runner
+from distmarker.markers.gram import build_gram
+from distmarker.markers.scans import Scans
 from distmarker.store.folder import Folder
-from distmarker.workflows.marker.gram import build_gram
-from distmarker.workflows.marker.scans import Scans
 
 LIMITS = ["--workers", 2, "--memory", "1GiB", "--overwrite"]
 

@@ -13,8 +13,8 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import autograd_sda as rival
 from benchmarks.harness import main, race, seconds
-from distmarker.rda import trainer
-from distmarker.rda.draws import draw
+from distmarker.markers.rda.autoencoders import trainer
+from distmarker.markers.rda.autoencoders.draws import draw
 from distmarker.settings.rda import RdaSettings
 
 SUBJECTS, VOXELS = 512, 200

@@ -23,7 +23,7 @@ def command(
         cohort: A cohort written by ingest.
         model: The folder to write the model to.
     """
-    from distmarker.workflows.inspect import describe_marker
+    from distmarker.markers.models import summary
     from distmarker.workflows.train import plan_training, train
 
     if dry_run:
@@ -31,6 +31,6 @@ def command(
         return
     trained = train(cohort, model, settings, compute=compute, overwrite=overwrite)
     if as_json:
-        print_json({"model": trained.folder.url, **describe_marker(trained.record)})
+        print_json({"model": trained.folder.url, **summary(trained)})
     else:
         print(f"Wrote the {settings.method} model to {model}")

@@ -19,6 +19,8 @@ class Stage:
     """Whether it is a final solve, which needs one large worker rather than many."""
     gpu: bool = False
     """Whether its tasks go to GPU workers, if there are any."""
+    shared: bool = False
+    """Whether it is done once for all the folds of a validation."""
 
 
 @dataclass(frozen=True)

@@ -7,24 +7,24 @@ from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from distmarker.cluster import open_runner, stays_here
+from distmarker.cohorts.matching import Matched
 from distmarker.errors import UserError, listing
 from distmarker.estimators.groups import row_groups
 from distmarker.estimators.held_model import HeldModel
-from distmarker.markers.link import logistic
+from distmarker.markers.placement import suits_threads
 from distmarker.settings.compute import Compute
 from distmarker.settings.markers import TrainSettings
 from distmarker.store.arrays import array_cohort
 from distmarker.store.cohort import Cohort
 from distmarker.store.folder import Folder, Location, fingerprint
 from distmarker.store.model import Model
-from distmarker.workflows.marker.placement import suits_threads
-from distmarker.workflows.score import Matched
 from distmarker.workflows.train import train
 
 _LABEL, _GROUP = "estimator label", "estimator group"
@@ -131,7 +131,7 @@ class _Marker(ClassifierMixin, BaseEstimator):
 
     def marker(self, X: Any) -> np.ndarray:
         """The score of each scan, as `distmarker score` gives it: from 0 to 1, with 1 control-like."""
-        return logistic(self._control_logits(X))
+        return expit(self._control_logits(X))
 
     def decision_function(self, X: Any) -> np.ndarray:
         """The log odds of `classes_[1]`, with both classes taken as equally common."""
@@ -139,7 +139,7 @@ class _Marker(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probabilities (scans, 2) of `classes_`, with both taken as equally common."""
-        return logistic(np.outer(self.decision_function(X), [-1, 1]))
+        return expit(np.outer(self.decision_function(X), [-1, 1]))
 
     def predict(self, X: Any) -> np.ndarray:
         """The more likely class of each scan."""

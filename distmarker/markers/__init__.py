@@ -1,1 +1,1 @@
-"""What the voxel markers share: scaling, adjustment, calibration and metrics, on arrays."""
+"""Markers: how scans become scores. `method.py` is the interface, and each method has a folder."""

@@ -4,9 +4,10 @@ from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 import numpy as np
+from scipy.special import expit
 
 from distmarker.markers import link
-from distmarker.markers.levels import LevelFeature
+from distmarker.markers.preparation.levels import LevelFeature
 from distmarker.markers.split import Split
 
 
@@ -39,6 +40,10 @@ class Calibration:
     def logits(self, raw: np.ndarray, levels: list[np.ndarray], design: np.ndarray) -> np.ndarray:
         """Each row's log odds of being a control."""
         return link.apply(self.coefficients, np.column_stack([raw, _features(self.levels, levels, design)]))
+
+    def scores(self, logits: np.ndarray) -> np.ndarray:
+        """The scores that users see."""
+        return expit(logits)
 
     def to_json(self) -> dict[str, Any]:
         """The calibration as plain values."""

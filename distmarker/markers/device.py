@@ -1,19 +1,4 @@
-"""The torch device of a task, settled on the worker that runs it."""
-
-from distmarker.errors import UserError
-
-
-def resolve(device: str) -> str:
-    """Turn auto, cpu or cuda into cpu or cuda."""
-    if device == "cpu":
-        return device
-    import torch
-
-    if device == "cuda" and not torch.cuda.is_available():
-        raise UserError(
-            "A worker declares a GPU, but its torch sees none. Install a CUDA build of torch there."
-        )
-    return "cuda" if torch.cuda.is_available() else "cpu"
+"""How much work to give a device at once."""
 
 
 def how_many_fit(device: str, each: int) -> int:

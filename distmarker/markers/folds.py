@@ -1,19 +1,17 @@
 """Stratified folds that never split a group."""
 
 import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 
 def linked(*keys: np.ndarray) -> np.ndarray:
     """Number the groups of rows that share a value in any of the keys, directly or through other rows."""
-    codes = [np.unique(key, return_inverse=True)[1] for key in keys]
-    groups, before = np.arange(len(keys[0])), None
-    while before is None or (groups != before).any():
-        before = groups
-        for code in codes:
-            first = np.full(code.max() + 1, len(groups))
-            np.minimum.at(first, code, groups)
-            groups = first[code]
-    return np.unique(groups, return_inverse=True)[1]
+    rows = np.arange(len(keys[0]))
+    firsts = [first[codes] for _, first, codes in (np.unique(key, True, True) for key in keys)]
+    edges = np.tile(rows, len(keys)), np.concatenate(firsts)
+    graph = coo_array((np.ones(len(edges[0])), edges), shape=(len(rows), len(rows)))
+    return connected_components(graph, directed=False)[1]
 
 
 def groups_per_class(y: np.ndarray, groups: np.ndarray) -> tuple[int, int]:

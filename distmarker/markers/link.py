@@ -1,14 +1,10 @@
 """The strictly increasing link from a marker's raw output, and any levels, to a score in (0, 1)."""
 
 import numpy as np
+from scipy.special import expit
 
 _LEAST_SLOPE = 0.05
 """In logits per SD. A marker that finds nothing still ranks subjects, with scores close to ½."""
-
-
-def logistic(logits: np.ndarray) -> np.ndarray:
-    """The logistic function, accurate in both tails."""
-    return np.exp(-np.logaddexp(0, -logits))
 
 
 def balanced(y: np.ndarray) -> np.ndarray:
@@ -37,7 +33,7 @@ def regress(features: np.ndarray, y: np.ndarray, least: np.ndarray) -> np.ndarra
     while True:
         fit, free = np.where(held, floor, 0.0), x[:, ~held]
         for _ in range(100):
-            p = logistic(x @ fit)
+            p = expit(x @ fit)
             curvature = (free.T * (weight * p * (1 - p))) @ free + 1e-3 * np.eye(free.shape[1])
             step = np.linalg.solve(curvature, free.T @ (weight * (target - p)) - 1e-3 * fit[~held])
             fit[~held] += step / max(1, np.abs(step).max())

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from distmarker.markers.covariates import least_squares
+from distmarker.markers.preparation.covariates import least_squares
 
 Tiles = Callable[[], Iterable[tuple[slice, np.ndarray]]]
 """Makes one pass over the same voxels of many scans: each batch's rows, and its new array of values."""

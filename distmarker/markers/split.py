@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from distmarker.markers import folds
+from distmarker.markers.streams import Stream, stream
 
 
 @dataclass(frozen=True)
@@ -25,4 +26,4 @@ class Split:
     def inner_folds(self, most: int, seed: int) -> np.ndarray:
         """Each training row's fold, of as many as the smaller class allows."""
         count = min(most, *folds.groups_per_class(self.y, self.groups))
-        return folds.stratified(self.y, self.groups, count, np.random.default_rng([seed, 3]))
+        return folds.stratified(self.y, self.groups, count, stream(seed, Stream.INNER_FOLDS))

@@ -3,10 +3,10 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from distmarker.markers.method import METHODS, find_method
 from distmarker.report.part import in_words, sentences
 from distmarker.settings.conditions import Condition
-
-_TAU = {"kl": "the Kullback–Leibler divergence between the groups", "t": "their t-scores"}
+from distmarker.settings.markers import DEMOGRAPHICS
 
 
 def _preparation(settings: Mapping[str, Any]) -> str:
@@ -27,33 +27,9 @@ def _preparation(settings: Mapping[str, Any]) -> str:
     )
 
 
-def _rda(settings: Mapping[str, Any]) -> str:
-    weights = "a prior map" if settings["prior"] else _TAU.get(settings["tau"])
-    folds, target = settings["holdout_folds"], "their mean" if settings["shrink"] == "mean" else "zero"
-    return (
-        f"Randomized denoising autoencoders (rDA; Ithapu et al. 2015) used {settings['layout']} blocks of "
-        f"voxels, drawn {f'with weights from {weights}' if weights else 'uniformly'}. Each block had "
-        f"{settings['learners_per_block']} autoencoders with layers of {in_words(settings['layers'])} "
-        f"units, pretrained for {settings['pretraining_epochs']} epochs per layer and fine-tuned for "
-        f"{settings['tuning_epochs']}. A ridge regression (λ = {settings['penalty']:g}, shrinking toward "
-        f"{target}) pooled their outputs on "
-        + (f"subjects that each had not seen ({folds} inner folds)." if folds else "the training subjects.")
-    )
-
-
-def _mkl(settings: Mapping[str, Any]) -> str:
-    norm, cost = settings["norm"], settings["svm_c"]
-    return (
-        "The multi-kernel support vector machine (MKL; Hinrichs et al. 2011) mixed 1 linear, 5 polynomial "
-        "and 5 Gaussian kernels per modality "
-        + (f"with weights learned under the ℓ{norm:g} norm (Kloft et al. 2011)" if norm else "uniformly")
-        + (f", with C = {cost:g}." if cost else ", with C from cross-validation on the training subjects.")
-    )
-
-
 def marker_methods(settings: Mapping[str, Mapping[str, Any]], without: Collection[str] = ()) -> str:
     """The paragraph for the methods in `settings`, less those that the page describes elsewhere."""
     new = {method: own for method, own in settings.items() if method not in without}
-    described = [describe(new[name]) for name, describe in (("rda", _rda), ("mkl", _mkl)) if name in new]
-    prepared = set(without) - {"demographics"}
+    described = [find_method(name).explain(new[name]) for name in METHODS if name in new]
+    prepared = set(without) - {DEMOGRAPHICS}
     return sentences(not prepared and _preparation(next(iter(settings.values()))), *described)

@@ -6,9 +6,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
-Rows = list[dict[str, Any]]
+from distmarker.markers.method import METHODS, find_method
+from distmarker.settings.markers import DEMOGRAPHICS
 
-_METHODS = {"rda": "rDA", "mkl": "MKL", "svm": "Linear SVM", "demographics": "Demographics"}
+Rows = list[dict[str, Any]]
 
 
 class LeftOut(NamedTuple):
@@ -56,7 +57,8 @@ class Part:
 def method_name(method: str) -> str:
     """A method as prose spells it: `rda:t1+fdg` is "rDA (t1+fdg)"."""
     name, _, modalities = method.partition(":")
-    return _METHODS.get(name, name) + (f" ({modalities})" if modalities else "")
+    title = find_method(name).title if name in METHODS else "Demographics" if name == DEMOGRAPHICS else name
+    return title + (f" ({modalities})" if modalities else "")
 
 
 def in_words(items: Iterable[object]) -> str:

@@ -12,6 +12,7 @@ from distmarker.report.part import Part, Rows
 from distmarker.report.validation import TABLES, validation_part
 from distmarker.store.cohort import Cohort
 from distmarker.store.folder import Folder
+from distmarker.store.model import Model
 from distmarker.store.output import Record, read_record
 from distmarker.trials.effects import Effects
 
@@ -54,7 +55,7 @@ def study_parts(results: Mapping[str, Folder], identify: bool, scores: str | Non
         parts.append(
             validation_part(validation, {name: _rows(results["validation"], name) for name in saved})
         )
-    if models := {name: record for name, record in records.items() if record["kind"] == "marker"}:
+    if models := {name: Model(results[name], r) for name, r in records.items() if r["kind"] == "marker"}:
         maps = {name: results[f"{name}-maps"] for name in models if f"{name}-maps" in results}
         parts.append(markers_part(models, maps, validation["methods"] if validation else []))
     if folder := results.get("enrichment"):

@@ -35,18 +35,14 @@ def _methods(record: Mapping[str, Any]) -> str:
         if settings["leave_site_out"]
         else f"{times}stratified {record['folds']}-fold cross-validation"
     )
-    baselines = {
-        "svm": "a linear support vector machine",
-        "demographics": f"logistic regression on {in_words(record['demographics'])}",
-    }
-    used = [text for method, text in baselines.items() if method in methods]
     unit = f"subject or {settings['group']}" if settings["group"] else "subject"
     return sentences(
         methods != ["demographics"] and marker_methods(dict.fromkeys(methods, settings)),
         f"Markers were assessed on {record['controls']:,} {settings['control']} and {record['cases']:,} "
         f"{settings['case']} scans by {design} (seed {settings['seed']}). Every step was learned inside the "
         f"training folds, and no {unit} was on both sides of a split.",
-        used and f"The same folds served for {in_words(used)}.",
+        record["demographics"]
+        and f"The same folds served for a regression on {in_words(record['demographics'])}.",
         "Intervals come from a bootstrap over subjects, widened because the folds share training data.",
         settings["permutations"] and f"P-values come from {settings['permutations']} shuffles of the labels.",
     )

@@ -6,11 +6,12 @@ Importing matplotlib and drawing four figures would add seconds to every `valida
 import math
 from typing import NamedTuple
 
+from distmarker.markers.method import METHODS
 from distmarker.report.figures import COLOURS
 from distmarker.report.part import Rows, method_name
+from distmarker.settings.markers import DEMOGRAPHICS
 
-_ORDER = ("rda", "mkl", "svm", "demographics")
-_DASHES = ("", "7 3", "2 3", "9 3 2 3")
+_DASHES = ("", "7 3", "2 3", "9 3 2 3", "4 4")
 """Lines differ in dash as well as colour, for a grey printer."""
 
 
@@ -33,8 +34,8 @@ class Bar(NamedTuple):
 
 
 def _style(method: str) -> tuple[str, str]:
-    number = _ORDER.index(method.partition(":")[0])
-    return COLOURS[number], _DASHES[number]
+    number = [*METHODS, DEMOGRAPHICS].index(method.partition(":")[0])
+    return COLOURS[number % len(COLOURS)], _DASHES[number % len(_DASHES)]
 
 
 def _on_all_modalities(rows: Rows) -> list[str]:

@@ -1,7 +1,7 @@
 """Settings of training and validating a marker."""
 
 from collections.abc import Collection
-from typing import Literal, Self, get_args
+from typing import Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
@@ -66,21 +66,28 @@ class _Groups(Settings):
     missing: tuple[str, ...] = Field((), description="A column's codes for a missing value, as COLUMN=-4,-1.")
 
 
+DEMOGRAPHICS = "demographics"
+"""The baseline that sees no scan. Every other name is one of `distmarker.markers.method.METHODS`."""
+COMPARED = ("rda", "mkl", "svm", DEMOGRAPHICS)
+"""What a validation compares by default."""
+
 _READ_BY: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(RdaSettings.model_fields, ("rda",)),
     "norm": ("mkl",),
     "svm_c": ("mkl", "svm"),
-    **dict.fromkeys(["scaling", "reference", "adjust"], ("rda", "mkl", "svm")),
 }
-"""The methods that read a setting, for those that not all methods read."""
+"""The methods that read a setting, for those that are a method's own."""
 
 
 def _ignored_by(methods: Collection[str]) -> dict[str, str]:
-    return {
+    found = {
         name: f"by {' and '.join(methods)} (that is for {' or '.join(readers)})"
         for name, readers in _READ_BY.items()
         if not set(readers) & set(methods)
     }
+    if set(methods) == {DEMOGRAPHICS}:
+        found |= dict.fromkeys(["scaling", "reference", "adjust"], f"by {DEMOGRAPHICS}, which sees no scan")
+    return found
 
 
 class MarkerSettings(RdaSettings, MklSettings, ScanSettings, _Groups):
@@ -90,20 +97,18 @@ class MarkerSettings(RdaSettings, MklSettings, ScanSettings, _Groups):
 class TrainSettings(MarkerSettings):
     """One marker."""
 
-    method: Literal["rda", "mkl"] = Field("rda", description="The kind of marker.")
+    method: str = Field("rda", description="The kind of marker: rda or mkl.")
 
     def ignored(self) -> dict[str, str]:
         return super().ignored() | _ignored_by([self.method])
 
 
-Method = Literal["rda", "mkl", "svm", "demographics"]
-
-
 class ValidateSettings(MarkerSettings):
     """A comparison of markers on the same folds."""
 
-    method: tuple[Method, ...] = Field(
-        (), description="A method to compare; repeat. Default: all, with demographics if age or sex is known."
+    method: tuple[str, ...] = Field(
+        (),
+        description=f"A method to compare; repeat. Default: {', '.join(COMPARED)} (if age or sex is known).",
     )
     folds: int = Field(5, ge=2, description="Stratified folds.")
     repeats: int = Field(2, ge=1, description="How many times the folds are drawn.")
@@ -116,10 +121,14 @@ class ValidateSettings(MarkerSettings):
     )
     permutations: int = Field(0, ge=0, description="Test each AUC against this many shuffles of the labels.")
 
+    @property
+    def methods(self) -> tuple[str, ...]:
+        """The methods asked for, or the default ones."""
+        return self.method or COMPARED
+
     def ignored(self) -> dict[str, str]:
-        methods = self.method or get_args(Method)
-        found = _ignored_by(methods)
-        if "demographics" not in methods:
+        found = _ignored_by(self.methods)
+        if DEMOGRAPHICS not in self.methods:
             found["demographics"] = "when demographics is not among the methods"
         if self.leave_site_out:
             found |= dict.fromkeys(["folds", "repeats"], "with --leave-site-out, where each site is one fold")

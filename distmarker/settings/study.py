@@ -12,7 +12,7 @@ from distmarker.errors import UserError, unknown
 from distmarker.settings.base import Seed, Settings, explain
 from distmarker.settings.compute import Compute
 from distmarker.settings.ingest import IngestSettings
-from distmarker.settings.markers import MarkerSettings, TrainSettings, ValidateSettings
+from distmarker.settings.markers import DEMOGRAPHICS, MarkerSettings, TrainSettings, ValidateSettings
 from distmarker.settings.onset import OnsetSettings
 from distmarker.settings.trials import Enrich
 
@@ -43,7 +43,7 @@ class IngestSection(IngestSettings):
 class TrainSection(Settings):
     """[train]."""
 
-    method: tuple[Literal["rda", "mkl"], ...] = Field(
+    method: tuple[str, ...] = Field(
         ("rda", "mkl"), min_length=1, description="The markers to train on all controls and cases."
     )
     maps: bool = Field(True, description="Map where each marker draws its evidence.")
@@ -156,7 +156,7 @@ class Study:
         if self.scores_from == "model" and self.train:
             return self.train.method
         if self.scores_from == "validation" and self.validate:
-            return tuple(m for m in self.validate.method or ("rda", "mkl", "svm") if m != "demographics")
+            return tuple(m for m in self.validate.methods if m != DEMOGRAPHICS)
         return ()
 
 
@@ -256,8 +256,8 @@ def _default_markers(built: Mapping[str, Any], enrich: Mapping[str, Any], proble
         return ["score"]
     if train and not (validate and enrich.get("scores_from") == "validation"):
         return list(train.method)
-    if validate and (own := [m for m in validate.method or ("rda", "mkl") if m in ("rda", "mkl")]):
-        return own
+    if validate and (compared := [m for m in validate.methods if m != DEMOGRAPHICS]):
+        return [m for m in compared if m in TrainSection().method] or compared
     if not problems:
         problems.append("[enrich] marker: name a column of the visits, since the study trains no marker.")
     return ["score"]

@@ -5,11 +5,12 @@ from typing import Any
 
 from distmarker.cluster import Runner, open_runner
 from distmarker.errors import DamagedStoreError, listing
+from distmarker.markers.models import summary
 from distmarker.settings.compute import Compute
 from distmarker.store.checksums import SEAL
 from distmarker.store.cohort import Cohort
 from distmarker.store.folder import Folder, Location
-from distmarker.store.grid import Grid
+from distmarker.store.model import Model
 from distmarker.store.record import Record, read_record
 from distmarker.store.study import check_stages
 from distmarker.store.verify import NOT_CHECKED_IN_FORMAT_1, damaged_files, listed_files
@@ -17,22 +18,6 @@ from distmarker.store.verify import NOT_CHECKED_IN_FORMAT_1, damaged_files, list
 _FILES_PER_TASK = 128
 _SMALL_FILES = 4096
 _DIGESTS = ("fingerprint", "checksums", SEAL)
-
-
-def describe_marker(record: Record) -> dict[str, Any]:
-    """What a user wants to know of a marker's record."""
-    modalities = {}
-    for about, level in zip(record["modalities"], record["calibration"]["levels"], strict=True):
-        facts = {key: value for key, value in about.items() if key not in ("name", "ensemble")}
-        facts |= {"grid": about["grid"] and str(Grid.from_json(about["grid"])), "uses_level": bool(level)}
-        if shape := about.get("ensemble"):
-            facts |= {
-                "blocks": shape["tessellations"] * shape["per_tessellation"],
-                "block_size": shape["size"],
-            }
-        modalities[about["name"]] = facts
-    shown = ("method", "controls", "cases", "left_out", "c", "support", "preparation", "settings")
-    return {"modalities": modalities} | {key: record[key] for key in shown if key in record}
 
 
 def _verify(folder: Folder, record: Record, compute: Compute | Runner | None) -> int:
@@ -67,5 +52,5 @@ def inspect(
     if record["kind"] == "cohort":
         return facts | Cohort.open(path).describe()
     if record["kind"] == "marker":
-        return facts | describe_marker(record)
+        return facts | summary(Model.open(path))
     return facts | {key: value for key, value in record.items() if key not in _DIGESTS}

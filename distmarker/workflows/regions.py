@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from distmarker.cluster import Runner, open_runner
+from distmarker.cohorts.labels import subject_table
 from distmarker.errors import UserError, listing
 from distmarker.inputs.masks import read_atlas
 from distmarker.inputs.region_names import read_region_names
@@ -17,7 +18,6 @@ from distmarker.store.cohort import Cohort, Modality
 from distmarker.store.folder import Folder, Location
 from distmarker.store.matrix import Voxels
 from distmarker.workflows.csv_output import check_csv, write_csv
-from distmarker.workflows.marker.subjects import subject_table
 
 log = logging.getLogger("distmarker")
 

@@ -6,8 +6,8 @@ import pytest
 from benchmarks import kills
 from benchmarks.serial import Measuring
 from distmarker import TrainSettings, train
+from distmarker.markers.preparation import measures
 from distmarker.store import matrix
-from distmarker.workflows.marker import measures
 from distmarker.workflows.train import plan_training
 
 GROUPS = {"label": "diagnosis", "control": "CN", "case": "AD"}

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from distmarker import Compute, UserError
 from distmarker.cluster import machine, open_runner, stays_here
 from distmarker.cluster.threads import on_threads
-from distmarker.workflows.marker import placement
+from distmarker.markers import placement
 
 
 @settings(derandomize=True, deadline=None, max_examples=30)

@@ -7,11 +7,11 @@ import pytest
 from matplotlib.text import Text
 
 from distmarker import TrainSettings, score, train
+from distmarker.markers.preparation import measures
 from distmarker.report.qc_figures import contact_sheet, quality_figure
 from distmarker.settings.ingest import IngestSettings
 from distmarker.store.cohort import Cohort
 from distmarker.workflows.ingest import ingest
-from distmarker.workflows.marker import measures
 
 
 def correlations(rows):

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from distmarker.markers import moments
-from distmarker.rda import blocks, tau
-from distmarker.rda.ensemble import Ensemble
+from distmarker.markers.rda import blocks, tau
+from distmarker.markers.rda.ensemble import Ensemble
 from distmarker.settings.rda import RdaSettings
 
 

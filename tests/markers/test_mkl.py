@@ -8,10 +8,11 @@ from sklearn.svm import SVC
 
 from distmarker import TrainSettings, score, train
 from distmarker.cluster import open_runner
-from distmarker.mkl import gram, kernels, svm
+from distmarker.markers import gram as gram_tasks
+from distmarker.markers.mkl import kernels, svm
+from distmarker.markers.products import Products, product
+from distmarker.markers.scans import Scans
 from distmarker.store.folder import Folder
-from distmarker.workflows.marker import gram as gram_tasks
-from distmarker.workflows.marker.scans import Scans
 from tests.markers.cohorts import GROUPS, plain
 from tests.markers.test_trainer import DEVICES
 
@@ -33,7 +34,7 @@ def test_each_kernel_matches_scikit_learn(tmp_path, rng, monkeypatch, tile):
         built = gram_tasks.build_gram(
             runner, Scans(values, np.arange(40), range(40_000)), Folder.at(tmp_path)
         )
-    products = kernels.Products.adjusted(built.load(), design, training)
+    products = Products.adjusted(built.load(), design, training)
     left = x - design @ np.linalg.lstsq(design[training], x[training].astype(float))[0]
     ours = kernels.kernels(products, products.column_norms.mean())
     for kernel, expected in zip(ours, reference_kernels(left, left[training]), strict=True):
@@ -43,7 +44,7 @@ def test_each_kernel_matches_scikit_learn(tmp_path, rng, monkeypatch, tile):
 @pytest.mark.parametrize("device", DEVICES)
 def test_products_on_each_device(rng, device):
     x = rng.normal(size=(20, 500)).astype("f4")
-    np.testing.assert_allclose(gram.product(x, x, device), x.astype(float) @ x.T, atol=1e-3)
+    np.testing.assert_allclose(product(x, x, device), x.astype(float) @ x.T, atol=1e-3)
 
 
 @pytest.mark.parametrize("norm", [1.0, 1.5, 2.0, 4.0])

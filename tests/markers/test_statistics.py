@@ -3,10 +3,12 @@ import pytest
 import statsmodels.api as sm
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import expit
 from sklearn import metrics as reference
 
 from benchmarks.marker_accuracy import interval_coverage
-from distmarker.markers import folds, link, metrics
+from distmarker.markers import folds, link
+from distmarker.markers.validation import metrics
 
 
 @given(st.integers(0, 10_000), st.integers(2, 6))
@@ -35,7 +37,7 @@ def test_shuffles_move_whole_groups_within_strata(rng):
 
 def test_auc_and_accuracy_match_scikit_learn(rng):
     y = (rng.random(80) < 0.3).astype(float)
-    scores = link.logistic(rng.normal(size=80) + y).round(1)
+    scores = expit(rng.normal(size=80) + y).round(1)
     found = metrics.auc(scores[None], np.zeros((1, 80)), y, np.arange(80), None)
     assert found.value == pytest.approx(reference.roc_auc_score(y, scores))
     summary = metrics.summary(scores[None], y)

@@ -10,8 +10,8 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from benchmarks import autograd_sda
-from distmarker.rda import cpu_ops, network, trainer
-from distmarker.rda.draws import draw
+from distmarker.markers.rda.autoencoders import cpu_ops, network, trainer
+from distmarker.markers.rda.autoencoders.draws import draw
 from distmarker.settings.rda import RdaSettings
 
 DEVICES = [
@@ -121,7 +121,8 @@ def test_a_cpu_trains_without_torch_and_with_nowhere_to_keep_compiled_code():
     script = """
 import sys, numpy as np
 from numba.core.caching import CacheImpl
-from distmarker.rda import draws, trainer
+from distmarker.markers.rda.autoencoders import draws
+from distmarker.markers.rda.autoencoders import trainer
 from distmarker.settings.rda import RdaSettings
 
 CacheImpl._locator_classes = []

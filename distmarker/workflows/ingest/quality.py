@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from distmarker.markers.typicality import SAMPLE
+from distmarker.markers.preparation.typicality import SAMPLE
 from distmarker.store.cohort import Modality
 from distmarker.store.folder import Arrays
 from distmarker.workflows.ingest.scan import THUMBNAIL

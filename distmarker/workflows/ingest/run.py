@@ -10,7 +10,7 @@ from distmarker.cluster import Runner, open_runner
 from distmarker.cluster.plan import Plan
 from distmarker.errors import ResumableError, UserError
 from distmarker.inputs.image_files import ImageError
-from distmarker.markers.typicality import sample_columns
+from distmarker.markers.preparation.typicality import sample_columns
 from distmarker.settings.compute import Compute
 from distmarker.settings.ingest import IngestSettings
 from distmarker.store.cohort import Cohort, Modality

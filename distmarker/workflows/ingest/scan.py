@@ -10,7 +10,7 @@ import numpy as np
 from distmarker.inputs.averaging import averaged
 from distmarker.inputs.image_files import ImageError
 from distmarker.inputs.images import Image, on_grid, read_image, smooth
-from distmarker.markers.levels import absolute_sum
+from distmarker.markers.preparation.levels import absolute_sum
 from distmarker.store.grid import Grid
 
 THUMBNAIL = 48

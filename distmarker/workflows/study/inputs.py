@@ -5,17 +5,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
+from distmarker.cohorts.labels import subject_table
 from distmarker.errors import UserError
 from distmarker.inputs.conditions import read_classes, rows_where
 from distmarker.inputs.covariates import categorical_columns, read_covariates
 from distmarker.inputs.tables import Table, parse_missing, read_table
+from distmarker.markers.method import find_method
 from distmarker.settings.ingest import IngestSettings
+from distmarker.settings.markers import DEMOGRAPHICS
 from distmarker.settings.onset import OnsetSettings
 from distmarker.settings.study import IngestSection, Study, only, with_keys
 from distmarker.store.cohort import Cohort
 from distmarker.store.folder import Folder, fingerprint
 from distmarker.store.record import read_record
-from distmarker.workflows.marker.subjects import subject_table
 from distmarker.workflows.study.ledger import Ledger
 from distmarker.workflows.study.markers import Subjects, check_enrichment
 
@@ -58,6 +60,9 @@ def _check_marker(inputs: Inputs, study: Study) -> None:
 
     assert study.marker and inputs.subjects
     marker, table = study.marker, inputs.subjects.table
+    compared = set(study.validate.method if study.validate else ()) - {DEMOGRAPHICS}
+    for method in [*sorted(compared), *(study.train.method if study.train else ())]:
+        find_method(method)
     codes = parse_missing(marker.missing)
     read_classes(table, marker.label, marker.control, marker.case, codes)
     rows_where(table, marker.where, codes)

@@ -99,7 +99,7 @@ class Stages:
         return self._run(stage, {"cohort": cohort.fingerprint, **images}, rest, work, "marker", "validate")
 
     def _compute(self, cohort: Cohort) -> Compute | Runner:
-        from distmarker.workflows.marker.placement import is_small
+        from distmarker.markers.placement import is_small
 
         assert self.study.marker
         wanted = {name.casefold() for name in self.study.marker.modality}

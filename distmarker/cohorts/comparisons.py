@@ -1,0 +1,61 @@
+"""Reads what a validation needs from a cohort's table: the baselines' columns, the sites and the groups."""
+
+import numpy as np
+
+from distmarker.cohorts.labels import read_subjects, subject_table
+from distmarker.cohorts.sources import open_source
+from distmarker.errors import UserError
+from distmarker.inputs.column_names import Role, first_named
+from distmarker.inputs.conditions import group_names
+from distmarker.inputs.covariates import categorical_columns, read_covariates
+from distmarker.inputs.tables import Table, parse_missing
+from distmarker.markers.method import METHODS, find_method
+from distmarker.markers.preparation.covariates import Covariates
+from distmarker.markers.subjects import Subjects
+from distmarker.markers.validation.comparison import Comparison
+from distmarker.markers.validation.repeats import lay_out
+from distmarker.markers.validation.results import Validation
+from distmarker.settings.markers import DEMOGRAPHICS, ValidateSettings
+from distmarker.store.cohort import Cohort
+from distmarker.store.folder import Location
+
+
+def _baselines(table: Table, settings: ValidateSettings) -> dict[str, Covariates]:
+    """The columns of each baseline that sees no scan."""
+    if DEMOGRAPHICS not in settings.methods:
+        return {}
+    label = table.find(settings.label)
+    named = (first_named(role, table.columns) for role in (Role.AGE, Role.SEX))
+    columns = settings.demographics or [name for name in named if name and name != label]
+    if DEMOGRAPHICS in settings.method and not columns:
+        raise UserError("The table has no age or sex for the baseline. Name its columns with --demographics.")
+    kinds = categorical_columns(table, columns)
+    if label in kinds:
+        raise UserError(f"The label {label!r} cannot be one of the baseline's columns.")
+    return {DEMOGRAPHICS: read_covariates(table, kinds, parse_missing(settings.missing))} if kinds else {}
+
+
+def _sites(table: Table, subjects: Subjects, settings: ValidateSettings) -> np.ndarray | None:
+    """Each row's site, if the table has such a column."""
+    site = settings.site or first_named(Role.SITE, table.columns)
+    if settings.leave_site_out and site and table.find(site) in subjects.covariates:
+        raise UserError(
+            f"A site that is left out has no known effect: drop --adjust {site} or --leave-site-out."
+        )
+    return table.labels(site) if site else None
+
+
+def read_validation(cohort: Location | Cohort, settings: ValidateSettings) -> Validation:
+    """Check a validation's inputs, and lay out its folds."""
+    asked = {name: find_method(name) for name in settings.methods if name != DEMOGRAPHICS}
+    methods = {name: asked[name](settings) for name in METHODS if name in asked}
+    source = open_source(cohort, settings)
+    table, subjects = subject_table(source.cohort), read_subjects(source.cohort, source.modalities, settings)
+    comparison, sites = (
+        Comparison(source, methods, _baselines(table, settings)),
+        _sites(table, subjects, settings),
+    )
+    labels = group_names(
+        table, settings.label, settings.control, settings.case, parse_missing(settings.missing)
+    )
+    return Validation(comparison, subjects, labels, sites, *lay_out(subjects, sites, settings))

@@ -1,0 +1,32 @@
+"""What reading and preparing scans will cost, from the cohort's shape."""
+
+from distmarker.cluster.plan import Stage
+from distmarker.markers.preparation.measures import measured_by_ingest
+from distmarker.markers.preparation.typicality import SAMPLE
+from distmarker.markers.scans import BATCH, Scans, by_span, tile_height
+from distmarker.settings.markers import MarkerSettings
+from distmarker.store.cohort import Cohort
+
+SLACK = 2**24
+
+
+def reading_bytes(scans: Scans) -> int:
+    """What a pass over `scans.tiles()` holds: one tile, and indices of its voxels."""
+    rows = min(tile_height(scans.values, scans.width), len(scans.rows))
+    return 4 * rows * scans.width + 48 * scans.width + SLACK
+
+
+def batch_bytes(scans: Scans, width: int) -> int:
+    """What a pass over the batches of a slab holds: a batch, and two working copies."""
+    return 12 * min(BATCH, len(scans.rows)) * width + SLACK
+
+
+def preparation_stages(cohort: Cohort, name: str, scans: Scans, settings: MarkerSettings) -> list[Stage]:
+    """The stages of preparing one modality. A derived mask is taken at its largest."""
+    tasks, memory, samples = len(by_span(scans)), reading_bytes(scans), 4 * SAMPLE * len(scans.rows)
+    read = samples if measured_by_ingest(cohort, name, settings) else scans.bytes
+    masking = Stage(f"Masking {name}", tasks, memory, scans.bytes, 2 * scans.width * tasks)
+    measuring = Stage(
+        f"Measuring {name}", tasks, memory + 8 * min(samples, 2**23), read, samples, shared=True
+    )
+    return [measuring] if cohort.modalities[name].masked else [masking, measuring]

@@ -1,0 +1,126 @@
+"""Fits a method on splits. `train` is one split and a save; `validate` is many splits of the same code."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+
+import numpy as np
+
+from distmarker.cluster import Runner
+from distmarker.cluster.plan import Plan
+from distmarker.markers.calibration import Calibration
+from distmarker.markers.costs import preparation_stages
+from distmarker.markers.method import Fitted, Method, Place, Problem
+from distmarker.markers.preparation.prepare import Prepared, VoxelMaps, prepare
+from distmarker.markers.scans import Scans
+from distmarker.markers.split import Split
+from distmarker.settings.markers import MarkerSettings
+from distmarker.store.cohort import Cohort
+from distmarker.store.folder import Folder, fingerprint
+from distmarker.store.model import modality_folder
+
+Chosen = tuple[int, ...]
+"""The numbers of a set of modalities."""
+
+
+@dataclass(frozen=True)
+class Training:
+    """One split, with its modalities prepared."""
+
+    split: Split
+    modalities: list[Prepared]
+    place: Place
+
+    def place_of(self, number: int) -> Place:
+        """Where one modality's work goes."""
+        model = self.place.model
+        return Place(modality_folder(self.place.scratch, number), model and modality_folder(model, number))
+
+
+@dataclass(frozen=True)
+class Marker:
+    """A method fitted to a set of modalities, and calibrated."""
+
+    fitted: Fitted
+    calibration: Calibration
+    scores: np.ndarray
+    """Of every row of the split."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """The scans that markers learn from: a cohort, and the modalities to use with the user's maps of each."""
+
+    cohort: Cohort
+    modalities: Mapping[str, VoxelMaps]
+    settings: MarkerSettings
+
+    @property
+    def all_modalities(self) -> Chosen:
+        """The set of every modality."""
+        return tuple(range(len(self.modalities)))
+
+    @property
+    def files(self) -> list[Cohort | str | None]:
+        """What is read, and so must not be written over."""
+        return [self.cohort, self.settings.reference, self.settings.prior]
+
+    @property
+    def fingerprint(self) -> str:
+        """A digest of all that shapes a result."""
+        return fingerprint(
+            self.cohort.fingerprint, self.settings, list(map(asdict, self.modalities.values()))
+        )
+
+    def plan(self, methods: Iterable[Method], split: Split, memory: int, *, saving: bool) -> Plan:
+        """The stages of one split, for tasks that may hold `memory` bytes."""
+        shapes = {name: Scans.whole(self.cohort.modalities[name], split.rows) for name in self.modalities}
+        stages = [
+            stage
+            for name, scans in shapes.items()
+            for stage in preparation_stages(self.cohort, name, scans, self.settings)
+        ]
+        for method in methods:
+            own = method.plan(shapes, split, memory, saving)
+            stages += [stage for stage in own if not (stage.shared and stage in stages)]
+        if not all(self.cohort.modalities[name].masked for name in self.modalities):
+            stages = [replace(stage, shared=False) for stage in stages]  # Each split has its own mask.
+        return Plan(tuple(stages))
+
+    def prepare(self, runner: Runner, split: Split, place: Place, shared: Folder) -> Training:
+        """Prepare each modality. `shared` is scratch that serves every split of the same rows."""
+        own = place.scratch / "preparation"
+        prepared = [
+            prepare(runner, self.cohort, name, maps, split, self.settings, modality_folder(own, m), shared)
+            for m, (name, maps) in enumerate(self.modalities.items())
+        ]
+        return Training(split, prepared, place)
+
+
+def _calibrated(fitted: Fitted, training: Training, chosen: Chosen, settings: MarkerSettings) -> Marker:
+    split, levels = training.split, [training.modalities[m].levels for m in chosen]
+    calibration = Calibration.learn(fitted.held_out, levels, split, settings.uses_levels)
+    return Marker(
+        fitted, calibration, calibration.scores(calibration.logits(fitted.raw, levels, split.design))
+    )
+
+
+def fit(
+    runner: Runner, method: Method, trainings: Sequence[Training], sets: Sequence[Chosen]
+) -> list[list[Marker]]:
+    """For each training, the marker of each set of its modalities."""
+    problems = []
+    for training in trainings:
+        split, place = training.split, training.place
+        parts = [
+            method.learn(runner, modality, split, training.place_of(m))
+            for m, modality in enumerate(training.modalities)
+        ]
+        problems += [
+            Problem([parts[m] for m in chosen], split, Place(place.scratch / f"set-{number}", place.model))
+            for number, chosen in enumerate(sets)
+        ]
+    solved = iter(method.combine(runner, problems))
+    return [
+        [_calibrated(next(solved), training, chosen, method.settings) for chosen in sets]
+        for training in trainings
+    ]

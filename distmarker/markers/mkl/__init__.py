@@ -1,0 +1,1 @@
+"""Multi-kernel support vector machines. Start at `method.py`."""

@@ -1,0 +1,1 @@
+"""What is done to scans before any method sees them, all of it learned from training rows."""

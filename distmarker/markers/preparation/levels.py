@@ -1,0 +1,80 @@
+"""A scan's overall level: divided out of its voxels, and kept as a feature only if it is a signal.
+
+Raw counts vary by orders of magnitude for no biological reason, while in an amyloid SUVR map the
+level is the disease. The training subjects decide which holds.
+"""
+
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Self
+
+import numpy as np
+
+from distmarker.markers.preparation.covariates import least_squares
+
+SIGNIFICANCE = 0.005
+_BOUND = 4.0
+_PIECE = 2**17
+
+
+def absolute_sum(values: np.ndarray) -> float:
+    """The sum of a vector's absolute values, taken in pieces that stay in the cache."""
+    total = 0.0
+    with np.errstate(over="ignore"):
+        for start in range(0, len(values), _PIECE):
+            piece = np.abs(values[start : start + _PIECE])
+            quick = float(piece.sum())
+            total += quick if quick < np.inf else float(piece.sum(dtype=float))
+    return total
+
+
+def measure(scans: np.ndarray, reference: np.ndarray | tuple[()] = ()) -> np.ndarray:
+    """Each scan's mean absolute value, over the columns in `reference` if it has any."""
+    chosen = scans[:, reference] if len(reference) else scans
+    return np.array([absolute_sum(scan) / len(scan) for scan in chosen], float)
+
+
+def robust_spread(values: np.ndarray) -> tuple[float, float]:
+    """The median, and an SD from the median absolute deviation."""
+    middle = np.median(values)
+    return float(middle), float(1.4826 * np.median(np.abs(values - middle)) or values.std() or 1)
+
+
+def log_level(levels: np.ndarray) -> np.ndarray:
+    """The logarithm, finite even for an empty scan."""
+    return np.log(np.maximum(levels, 1e-30))
+
+
+@dataclass(frozen=True)
+class LevelFeature:
+    """The log level, adjusted for the covariates and softly bounded, with controls high."""
+
+    centre: float
+    spread: float
+    slopes: list[float]
+    sign: float
+
+    @classmethod
+    def learn(cls, levels: np.ndarray, design: np.ndarray, y: np.ndarray, groups: np.ndarray) -> Self | None:
+        """The feature, or None unless a rank-sum test on one scan per group finds a signal in it."""
+        if np.ptp(log_level(levels)) < 1e-4:  # Scans scaled beforehand differ only by rounding.
+            return None
+        centre, spread = robust_spread(log_level(levels))
+        bounded = np.clip((log_level(levels) - centre) / spread, -_BOUND, _BOUND)
+        slopes = least_squares(design) @ bounded
+        one_each = np.unique(groups, return_index=True)[1]
+        _, places, counts = np.unique(
+            (bounded - design @ slopes)[one_each], return_inverse=True, return_counts=True
+        )
+        ranks, labels = (np.cumsum(counts) - counts / 2)[places], y[one_each]
+        if not ranks.std() or not labels.std():
+            return None
+        z = np.corrcoef(ranks, labels)[0, 1] * np.sqrt(len(labels) - 1)
+        if 2 * NormalDist().cdf(-abs(z)) >= SIGNIFICANCE:
+            return None
+        return cls(centre, spread, slopes.tolist(), float(np.sign(z)))
+
+    def __call__(self, levels: np.ndarray, design: np.ndarray) -> np.ndarray:
+        """The feature of each scan."""
+        adjusted = (log_level(levels) - self.centre) / self.spread - design @ np.array(self.slopes)
+        return self.sign * _BOUND * np.tanh(adjusted / _BOUND)

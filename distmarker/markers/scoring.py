@@ -1,0 +1,94 @@
+"""Streams scans through a stored marker."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from distmarker.cluster import Runner
+from distmarker.markers.calibration import Calibration
+from distmarker.markers.costs import reading_bytes
+from distmarker.markers.method import Reader, find_method
+from distmarker.markers.models import stored_problems
+from distmarker.markers.preparation import typicality
+from distmarker.markers.preparation.measures import measure_tile, stacked
+from distmarker.markers.preparation.recipe import Recipe
+from distmarker.markers.scans import SPAN_ROWS, Scans, Tile, span_height
+from distmarker.store.folder import Arrays, Folder
+from distmarker.store.model import Model
+
+
+@dataclass(frozen=True)
+class Scored:
+    """A marker's view of some rows."""
+
+    logits: np.ndarray
+    """The log odds of being a control."""
+    scores: np.ndarray
+    unlikeness: np.ndarray
+    """How unlike the training scans each row is, as a multiple of the limit."""
+    seen: list[Scans]
+    """Each modality as the marker sees it: prepared, but with its level where the marker uses that."""
+
+
+@dataclass(frozen=True)
+class _FirstPass:
+    """Reads whole scans of one modality once: their `levels`, their `unlikeness`, and what is `read`."""
+
+    folder: Folder
+    recipe: Recipe
+    level_matters: bool
+    reader: Reader | None
+
+    def _span(self, task: tuple[Scans, np.ndarray]) -> Arrays:
+        scans, design = task
+        mask, parts = self.folder.load("mask", "reference", "sampled"), []
+
+        def measuring() -> Iterator[Tile]:
+            for tile in scans.tiles():
+                parts.append(measure_tile(tile.stored, mask["reference"], mask["sampled"]))
+                yield replace(tile, steps=self.recipe.steps(parts[-1]["levels"]))
+
+        tiles = measuring()
+        read = self.reader(tiles, design) if self.reader else np.zeros(len(design))
+        deque(tiles, 0)  # Measures whatever the reader left.
+        measured = stacked(parts)
+        levels, typical = measured["levels"], self.folder.load("typical")
+        unlikeness = typicality.unlikeness(
+            typical, measured["sample"], levels if self.level_matters else None
+        )
+        return {"levels": levels, "unlikeness": unlikeness, "read": read}
+
+    def run(self, runner: Runner, stage: str, scans: Scans, design: np.ndarray) -> Arrays:
+        fixed, per_row = self.reader.memory() if self.reader else (0, 0)
+        fixed, per_row = fixed + reading_bytes(scans), per_row + 32 * typicality.SAMPLE
+        runner.require(stage, fixed + per_row * scans.values.chunks[0])
+        height = span_height(scans.values, scans.width, min(SPAN_ROWS, (runner.memory - fixed) // per_row))
+        tasks = [(scans.take(span), design[span]) for span in scans.spans(height)]
+        return stacked(list(runner.map(self._span, tasks, label=stage)))
+
+
+def score_scans(runner: Runner, model: Model, scans: Sequence[Scans], design: np.ndarray) -> Scored:
+    """Score rows from each modality's stored values, in the model's order, and their covariates' design."""
+    method, calibration = (
+        find_method(model.record["method"]),
+        Calibration.from_json(model.record["calibration"]),
+    )
+    outputs, levels, unlikeness, seen = [], list[np.ndarray](), [], []
+    for stored in stored_problems(model):
+        scorer, prepared, read = method.load(stored), [], np.zeros(len(design))
+        for number, modality in enumerate(stored.modalities, len(levels)):
+            recipe, uses_level = Recipe.load(model.record["settings"]), bool(calibration.levels[number])
+            first = _FirstPass(
+                modality.folder, recipe, uses_level or not recipe.divides, scorer.reader(modality)
+            )
+            found = first.run(runner, f"Scoring {modality.details['name']}", scans[number], design)
+            read += found["read"]
+            levels.append(found["levels"])
+            unlikeness.append(found["unlikeness"])
+            prepared.append(replace(scans[number], steps=recipe.steps(found["levels"])))
+            seen.append(scans[number] if uses_level else prepared[-1])
+        outputs.append(scorer.output(runner, prepared, design, read))
+    logits = calibration.logits(np.sum(outputs, 0), levels, design)
+    return Scored(logits, calibration.scores(logits), np.max(unlikeness, 0), seen)

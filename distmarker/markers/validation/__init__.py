@@ -1,0 +1,1 @@
+"""Compares methods and baselines by cross-validation, learning everything inside each fold."""

@@ -1,0 +1,73 @@
+"""A validation that is laid out, and the tables that its fits lead to."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from distmarker.markers.split import Split
+from distmarker.markers.subjects import Subjects
+from distmarker.markers.validation import tables
+from distmarker.markers.validation.comparison import Comparison
+from distmarker.markers.validation.repeats import Repeat
+from distmarker.markers.validation.tables import Tested
+from distmarker.settings.markers import DEMOGRAPHICS
+from distmarker.store.folder import Arrays
+
+
+def _splits(repeats: list[Repeat]) -> dict[str, Split]:
+    return {name: split for repeat in repeats for name, split in repeat.splits.items()}
+
+
+@dataclass(frozen=True)
+class Validation:
+    """What is compared, on whom, and in which folds. Arrays have one entry per row of the cohort."""
+
+    comparison: Comparison
+    subjects: Subjects
+    labels: np.ndarray
+    """Each row's group as the table names it, for summaries."""
+    sites: np.ndarray | None
+    repeats: list[Repeat]
+    shuffles: list[Repeat]
+
+    @property
+    def splits(self) -> dict[str, Split]:
+        """Every split to fit, by name."""
+        return _splits(self.repeats + self.shuffles)
+
+    def record(self) -> dict[str, Any]:
+        """What the result's record says of it."""
+        return {
+            "methods": self.comparison.names,
+            "modalities": list(self.comparison.source.modalities),
+            "demographics": list(self.comparison.baselines.get(DEMOGRAPHICS, ())),
+            "folds": len(set(self.repeats[0].folds)),
+            "repeats": len(self.repeats),
+        }
+
+    def tabulate(
+        self, fitted: dict[str, Arrays], unlikeness: np.ndarray, rows: pd.DataFrame
+    ) -> dict[str, pd.DataFrame]:
+        """The tables by name, from what `Comparison.run` gave. `rows` identifies the cohort's rows."""
+        names, seed, labelled = (
+            self.comparison.names,
+            self.comparison.source.settings.seed,
+            self.subjects.labelled,
+        )
+        tested, first = (
+            Tested.collect(repeats, fitted, names) for repeats in (self.repeats, self.repeats[:1])
+        )
+        shuffled = [Tested.collect([shuffle], fitted, names) for shuffle in self.shuffles]
+        result = tables.comparison(tested, first, shuffled, seed)
+        if self.sites is not None and any(self.sites[labelled]):
+            result["sites"] = tables.by_site(tested, self.sites[labelled], seed)
+        scores = tables.out_of_fold(_splits(self.repeats), fitted, self.subjects.groups, names)
+        result["groups"] = tables.by_group(scores, self.labels, set(self.labels[labelled]))
+        atypical = pd.Series(unlikeness, scores.index).reindex(rows.index) > 1
+        result["scores"] = rows.assign(score=scores[names[0]], in_training=False, atypical=atypical).join(
+            scores
+        )
+        result["folds"] = tables.by_fold(tested, rows.iloc[labelled])
+        return result

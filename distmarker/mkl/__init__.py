@@ -1,1 +1,0 @@
-"""Multi-kernel support vector machines, on Gram matrices."""

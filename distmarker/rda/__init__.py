@@ -1,1 +1,0 @@
-"""Randomized denoising autoencoders (Ithapu et al. 2015), on arrays."""

@@ -1,1 +1,0 @@
-"""The stages that training, validation, scoring and maps share."""
