@@ -81,3 +81,13 @@ def test_estimators_group_by_person_and_learn_no_id():
     for estimator in distmarker.KernelSearchRegressor(), distmarker.MKLClassifier():
         with pytest.raises(UserError, match="X has 'RID', 'Unnamed: 0'"):
             estimator.fit(frame.assign(**{"RID": WHO, "Unnamed: 0": frame.index}), WHO % 2)
+
+
+@pytest.mark.parametrize(("name", "first"), [("t.csv", "ingest t.csv COHORT"), ("a.nii.gz", "--like MODEL")])
+def test_a_table_or_a_scan_in_place_of_a_cohort_says_what_to_run_first(
+    cli, tmp_path, monkeypatch, name, first
+):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / name).write_text("subject,group")
+    ran = cli("train", name, "model", "--label", "group", "--control", "CN", "--case", "AD")
+    assert ran.status == 2 and first in ran.err

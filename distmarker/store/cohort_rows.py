@@ -29,21 +29,23 @@ class _Rows:
         return self.whole.read(self.rows[rows], columns, out)
 
 
+def _modality_rows(modality: Modality, rows: np.ndarray) -> Modality:
+    return replace(
+        modality,
+        present=modality.present[rows],
+        digests=modality.digests[rows],
+        values=_Rows(modality.values, rows),
+        originals=None if modality.originals is None else modality.originals[rows],
+        roughness=None if modality.roughness is None else modality.roughness[rows],
+        quality=None,
+        stamps=None,
+    )
+
+
 def cohort_rows(cohort: Cohort, chosen: Any) -> Cohort:
     """A view of the rows that an index, a slice or a boolean array picks. No voxel is read."""
     rows = np.atleast_1d(np.arange(len(cohort))[chosen])
-    modalities = {
-        name: Modality(
-            m.grid,
-            m.voxels,
-            m.present[rows],
-            m.masked,
-            m.digests[rows],
-            _Rows(m.values, rows),
-            None if m.originals is None else m.originals[rows],
-        )
-        for name, m in cohort.modalities.items()
-    }
+    modalities = {name: _modality_rows(modality, rows) for name, modality in cohort.modalities.items()}
     return replace(
         cohort,
         fingerprint=fingerprint(cohort.fingerprint, rows),

@@ -34,15 +34,18 @@ def modality_entries(modalities: Iterable[str]) -> list[str]:
 
 
 def _modality_variables(name: str, modality: Modality) -> Iterator[Variable]:
+    yield f"{name}_present", ("scan",), modality.present, "Whether the row has this modality"
+    if modality.features:
+        yield f"{name}_voxel", (f"{name}_voxel",), np.array(modality.features.names, object), "Feature"
+        return
     assert modality.grid is not None and modality.quality is not None
     mask = np.zeros(modality.grid.shape, bool)
     mask.reshape(-1)[modality.voxels] = True
     yield f"{name}_voxel", (f"{name}_voxel",), modality.voxels, "Flat C-order index into the mask"
-    yield f"{name}_present", ("scan",), modality.present, "Whether the row has this modality"
     yield f"{name}_mask", (f"{name}_x", f"{name}_y", f"{name}_z"), mask, "The stored voxels, in RAS order"
     yield f"{name}_affine", ("world", "grid"), modality.grid.affine, "From mask indices to mm"
-    for column, meaning in QUALITY.items():
-        yield f"{name}_{column}", ("scan",), modality.quality[column].to_numpy(), meaning
+    for column, values in modality.quality.items():
+        yield f"{name}_{column}", ("scan",), values.to_numpy(), QUALITY[column]
 
 
 def variables(cohort: Cohort) -> Iterator[Variable]:

@@ -27,7 +27,9 @@ def chunk_shape(voxels: int, most_voxels: int) -> tuple[int, int]:
 def content_fingerprint(cohort: Cohort) -> str:
     """Digest all that a model could learn from a cohort."""
     scans = [
-        (name, m.grid and m.grid.to_json(), m.voxels, m.masked, m.digests)
+        (name, m.features.to_json(), m.stamps)
+        if m.features
+        else (name, m.grid and m.grid.to_json(), m.voxels, m.masked, m.digests)
         for name, m in cohort.modalities.items()
     ]
     table = list(cohort.table.to_dict("list").items())
@@ -35,18 +37,19 @@ def content_fingerprint(cohort: Cohort) -> str:
 
 
 def _entry(name: str, array: str, modality: Modality) -> dict[str, Any]:
-    assert modality.grid is not None and modality.quality is not None
     assert modality.originals is not None and modality.stamps is not None
     return {
         "name": name,
         "array": array,
         "chunks": modality.values.chunks,
-        "grid": modality.grid.to_json(),
+        "grid": modality.grid and modality.grid.to_json(),
         "masked": modality.masked,
         "digests": modality.digests.tolist(),
         "stamps": modality.stamps.tolist(),
         "originals": modality.originals.tolist(),
-        "quality": modality.quality.to_dict("list"),
+        "quality": None if modality.quality is None else modality.quality.to_dict("list"),
+        "features": modality.features and modality.features.to_json(),
+        "source": modality.source,
     }
 
 
@@ -82,7 +85,8 @@ def publish_cohort(
     voxels = {f"voxels-{i}": m.voxels.astype(np.int32) for i, m in enumerate(cohort.modalities.values())}
     folder.save("rows", {"json": np.frombuffer(json.dumps(rows).encode(), np.uint8), **voxels})
     for number, name in enumerate(cohort.modalities):
-        folder.save(f"previews-{number}", previews[name])
+        if name in previews:
+            folder.save(f"previews-{number}", previews[name])
     for name, text in (view_files(cohort) | dict(extras)).items():
         output.stage.write(name, text)
 
