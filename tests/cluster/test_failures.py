@@ -115,9 +115,7 @@ def test_a_full_disk_is_one_message_and_the_run_resumes(cli, job, tmp_path, monk
         patched.setattr(Folder, "put", full)
         ran = cli(*command)
     assert ran.status == 2 and "disk is full" in ran.err
-    monkeypatch.setattr(
-        "distmarker.markers.mkl.machines.fit_machine", None
-    )  # It finished before the disk filled.
+    monkeypatch.setattr("distmarker.markers.mkl.svm.fit", None)  # It finished before the disk filled.
     assert cli(*command).status == 0
     np.testing.assert_allclose(kills.result(job, "mkl", tmp_path), kills.result(job, "mkl", "mkl"), atol=1e-5)
 
