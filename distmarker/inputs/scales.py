@@ -58,12 +58,12 @@ def _by_spelling() -> dict[str, Scale]:
     for name, entry in entries.items():
         low, high = entry["range"]
         scale = Scale(name, low, high, entry.get("step"), tuple(entry["codes"]), entry["worse"])
-        found |= dict.fromkeys(entry["spellings"], scale)
+        found |= dict.fromkeys([*entry["spellings"], *entry.get("exactly", ())], scale)
     return found
 
 
 def find_scale(column: str) -> Scale | None:
     """The scale that a column is named for. `MMSE_z`, `MMSE_change` and the like are named for none."""
     key, known = re.sub(r"[ ._()-]", "", name_key(column)), _by_spelling()
-    stems = (key.removesuffix(ending) for ending in _ENDINGS)
+    stems = (column, *(key.removesuffix(ending) for ending in _ENDINGS))
     return next((known[stem] for stem in stems if stem in known), None)

@@ -39,6 +39,8 @@ def _transport(content: bytes, name: str) -> pd.DataFrame:
 def _data_set(content: bytes, name: str) -> pd.DataFrame:
     reader: Any = pd.read_sas(io.BytesIO(content), format="sas7bdat", encoding="infer", iterator=True)
     check_shape(name, reader.row_count, reader.column_count, reader.row_count * reader.column_count)
+    if not all(reader.column_names):  # As in some files that ReadStat writes. A lost DTYPE would go unseen.
+        raise ValueError("the names of its last columns are unreadable")
     frame = reader.read()
     if len(frame) != reader.row_count:
         raise ValueError("it is cut short")
@@ -53,8 +55,8 @@ def sas_frame(content: bytes, name: str) -> pd.DataFrame:
         raise
     except (ValueError, LookupError, ArithmeticError, AttributeError, AssertionError, struct.error) as error:
         raise UserError(
-            f"Cannot read {name} as a SAS data set or a version 5 transport file: {error}. "
-            "Copy it again, or export it as CSV."
+            f"Cannot read {name} as a SAS data set or a version 5 transport file: "
+            f"{str(error).rstrip('.')}. Copy it again, or export it as CSV."
         ) from error
     if frame.empty:
         raise UserError(f"{name} has a header and no rows.")

@@ -57,6 +57,10 @@ def test_a_derived_column_has_no_range(column):
     assert list(table(**{column: [-2.5, -4, 33, 88]}).numbers(column)) == [-2.5, -4, 33, 88]
 
 
+def test_a_name_that_any_test_could_have_counts_only_as_adni_writes_it():
+    assert (find_scale("TOTSCORE").name, find_scale("tot_score")) == ("ADAS-Cog", None)
+
+
 def test_a_score_that_was_adjusted_under_its_own_name_may_pass_the_top_a_little():
     cells = [24.7, 26.2, 30.4, 31.1, 28]
     assert list(table(MMSE=cells).numbers("MMSE")) == cells
