@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 from contextlib import contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ import pandas as pd
 import psutil
 
 from benchmarks.harness import DISTMARKER
+from distmarker.store.record import SET_ASIDE, WORK
 
 GROUPS = ["--label", "diagnosis", "--control", "CN", "--case", "AD"]
 STAGES = {
@@ -84,11 +86,11 @@ def result(folder, stage, out):
 def _finished(out):
     """The task results in an unfinished output, with each file's identity."""
     found = {}
-    for root, _, names in os.walk(out / ".distmarker"):
+    for root, _, names in chain(os.walk(out / WORK), os.walk(out / SET_ASIDE)):
         for name in names:
             if name.endswith(".npz") and name not in ("blocks.npz", "mask.npz") and "/learners" not in root:
                 with suppress(OSError):
-                    found[Path(root, name)] = os.stat(Path(root, name)).st_mtime_ns
+                    found[Path(root.replace(SET_ASIDE, WORK), name)] = os.stat(Path(root, name)).st_mtime_ns
     return found
 
 

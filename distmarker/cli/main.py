@@ -6,6 +6,7 @@ import logging
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -52,7 +53,8 @@ def build() -> App:
 
 class _Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        print(record.getMessage(), file=sys.stderr)
+        with suppress(BrokenPipeError):  # `| head` has seen enough, which is no reason to stop the work.
+            print(record.getMessage(), file=sys.stderr)
 
 
 def _message(error: BaseException) -> str | None:

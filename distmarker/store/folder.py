@@ -5,6 +5,7 @@ import hashlib
 import io
 import json
 import os
+import re
 import zipfile
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -176,7 +177,9 @@ class Folder:
                 fs.pipe_file(path, content, mode="create")
                 return True
             except OSError as error:
-                if not isinstance(error, FileExistsError) and "Conflict" not in repr(error.__cause__):
+                # s3fs knows only Amazon's own wording of a failed condition.
+                lost = re.search("PreconditionFailed|ConditionalRequestConflict", repr(error.__cause__))
+                if not (lost or isinstance(error, FileExistsError)):
                     raise
         elif not self.exists(name):
             self.write(name, content)

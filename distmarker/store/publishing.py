@@ -35,8 +35,11 @@ def _move(stage: Folder, folder: Folder, name: str) -> None:
         os.replace(stage.address(name), folder.address(name))
         return
     fs, target = file_system(folder.address(name))
-    with suppress(FileNotFoundError):  # A run that took this one for dead has finished the same plan.
+    try:
         fs.cp_file(file_system(stage.address(name))[1], target)
+    except FileNotFoundError:
+        if not folder.exists(RECORD):  # Otherwise a run that took this one for dead has finished its plan.
+            raise
 
 
 def _discard(folder: Folder, name: str) -> None:

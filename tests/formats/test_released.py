@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import distmarker
+from distmarker.errors import DamagedStoreError
 from distmarker.report.page import page
 from distmarker.report.study import study_parts
 from distmarker.settings.trials import Sizing
@@ -16,6 +17,7 @@ from distmarker.store.folder import Folder
 from distmarker.trials.sizes import size_tables
 from distmarker.workflows.enrich import read_effects
 from distmarker.workflows.inspect import inspect
+from tests.store.files import flip, swap
 
 HERE = Path(__file__).parent
 
@@ -70,3 +72,27 @@ def test_a_saved_estimator_gives_the_same_marker(study):
     expected = np.load(study.parent / "estimator-expected.npz")
     loaded = distmarker.MKLClassifier.load(study.parent / "estimator")
     np.testing.assert_allclose(loaded.marker(expected["x"]), expected["marker"], atol=1e-5)
+
+
+def test_format_1_says_what_cannot_be_checked_and_checks_the_rest(study):
+    assert "changed places" in inspect(study / "mkl")["not_checked"]
+    for name in ("cohort.zarr/t1/c/0/0", "cohort.zarr/zarr.json", "mkl/machine.npz", "mkl-scores.csv"):
+        content = (study / name).read_bytes()
+        flip(study / name)
+        with pytest.raises(DamagedStoreError, match=name):
+            inspect(study, verify=True)
+        (study / name).write_bytes(content)
+
+
+def test_an_append_to_format_1_keeps_its_scans_and_binds_them(study):
+    data, path, rows = study.parent / "data", study / "cohort.zarr", np.arange(180)
+    before = distmarker.Cohort.open(path).modalities["t1"].values.read(rows, slice(None))
+    more = pd.DataFrame({"subject": ["new"], "t1": [str(data / "scans/sub-00001_t1.nii.gz")]})
+    more.to_csv(data / "more.csv", index=False)
+    cohort = distmarker.ingest(data / "more.csv", path, distmarker.IngestSettings(image="t1", append=True))
+    after = cohort.modalities["t1"].values.read(np.arange(181), slice(None))
+    np.testing.assert_array_equal(after, before[[*rows, 0]])
+    assert "not_checked" not in inspect(path, verify=True)
+    swap(path / "t1/c/0/0", path / "t1/c/1/0")
+    with pytest.raises(DamagedStoreError, match="t1/c/0/0"):
+        distmarker.score(study / "mkl", path)

@@ -1,9 +1,12 @@
+import hashlib
+import random
 import subprocess
 import sys
 
 import pytest
 
 from tests.integration import job, tools
+from tests.integration.proxy import proxy
 from tests.integration.servers import KEY, SECRET, Minio, environment, free_port, running, until
 
 pytestmark = pytest.mark.integration
@@ -20,10 +23,14 @@ def program(commands):
     return [sys.executable, "-c", f"from tests.integration.job import run_here; run_here({commands!r})"]
 
 
-def distmarker(minio, *arguments, **changes):
+def python(minio, *arguments, **changes):
     env = environment(**minio.settings | minio.credentials | changes)
-    command = [sys.executable, "-m", "distmarker", *arguments]
-    return subprocess.run(command, env=env, capture_output=True, text=True, timeout=300)
+    command = [sys.executable, *arguments]
+    return subprocess.run(command, env=env, cwd=tools.ROOT, capture_output=True, text=True, timeout=300)
+
+
+def distmarker(minio, *arguments, **changes):
+    return python(minio, "-m", "distmarker", *arguments, **changes)
 
 
 def test_the_whole_job_in_a_bucket_outlasts_a_restart_and_leaks_no_credential(minio, on_disk, tmp_path):
@@ -60,6 +67,42 @@ def test_overwriting_replaces_only_distmarkers_files_even_if_the_name_looks_like
     assert len(minio.fs.ls("study/run[1]/scans")) == 3
     assert not minio.fs.find("study/run[1]/.distmarker")
     assert [minio.fs.cat_file(name) for name in others] == [b"mine"] * 2
+
+
+READ = """
+import hashlib
+from distmarker.store.folder import Folder
+print(hashlib.sha256(Folder("s3://study/reads").read("file")).hexdigest())
+"""
+
+
+@pytest.mark.parametrize(
+    ("size", "cuts"), [(1000, []), (1000, ["close"]), (60 * 2**20, []), (60 * 2**20, ["reset", "close"])]
+)
+def test_a_read_is_one_request_and_is_repeated_if_it_is_cut_off(minio, size, cuts):
+    content = random.Random(0).randbytes(size)
+    minio.fs.pipe_file("study/reads/file", content)
+    with proxy(minio.port) as between:
+        between.cuts += cuts
+        ran = python(minio, "-c", READ, AWS_ENDPOINT_URL=f"http://127.0.0.1:{between.server_port}")
+    assert ran.stdout.strip() == hashlib.sha256(content).hexdigest(), ran.stderr
+    assert between.requests == ["GET"] * (1 + len(cuts))
+
+
+def test_of_two_runs_that_publish_at_once_only_one_succeeds(minio):
+    ran = python(minio, "-m", "tests.integration.racing", "s3://study/races")
+    assert ran.returncode == 0, ran.stderr
+    assert not [name for name in minio.fs.find("study/races") if name.endswith("publishing.json")]
+
+
+def test_a_swapped_file_is_named_and_overwrite_replaces_a_damaged_record(minio):
+    simulate = ["simulate", "s3://study/damaged", "--voxels", "100", "--subjects", "3"]
+    assert distmarker(minio, *simulate).returncode == 0
+    minio.fs.cp_file("study/damaged/subjects.csv", "study/damaged/visits.csv")
+    assert "visits.csv" in distmarker(minio, "inspect", "s3://study/damaged", "--verify").stderr
+    minio.fs.pipe_file("study/damaged/distmarker.json", b"{")
+    assert distmarker(minio, *simulate, "--overwrite").returncode == 0
+    assert distmarker(minio, "inspect", "s3://study/damaged", "--verify").returncode == 0
 
 
 @pytest.mark.parametrize(

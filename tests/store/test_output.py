@@ -1,9 +1,12 @@
 import json
 import os
+import tomllib
+from pathlib import Path
 
 import pytest
 
 from distmarker import UserError
+from distmarker.store import publishing
 from distmarker.store.output import open_output
 from distmarker.store.record import read_record
 
@@ -90,3 +93,39 @@ def test_a_newer_format_and_another_kind_are_refused(tmp_path):
     (tmp_path / "distmarker.json").write_text(json.dumps(read_record(tmp_path) | {"format": 99}))
     with pytest.raises(UserError, match="format 99"):
         read_record(tmp_path)
+
+
+def test_in_a_bucket_only_one_of_two_runs_can_begin_to_publish(tmp_path, monkeypatch):
+    url, carry_out = f"memory://{tmp_path.name}", publishing.carry_out
+
+    def overlapping(folder, plan):
+        with pytest.raises(UserError, match="Another run is finishing"):
+            second.publish({})
+        carry_out(folder, plan)
+
+    monkeypatch.setattr(publishing, "carry_out", overlapping)
+    with (
+        open_output(url, "thing", "first", overwrite=True, inputs=()) as first,
+        open_output(url, "thing", "second", overwrite=True, inputs=()) as second,
+    ):
+        for output in (first, second):
+            output.stage.write("a", output.fingerprint.encode())
+        first.publish({})
+    assert first.folder.files() == ["a", "distmarker.json"] and first.folder.read("a") == b"first"
+
+
+def test_a_url_whose_library_is_missing_names_the_extra(monkeypatch):
+    def lacking(*_, **__):
+        raise ImportError("Please install it")
+
+    project = (Path(__file__).parents[2] / "pyproject.toml").read_text("utf-8")
+    monkeypatch.setattr("fsspec.url_to_fs", lacking)
+    for scheme, extra in {"gs": "gcs", "s3": "s3"}.items():
+        with pytest.raises(UserError, match=f"distmarker's {extra} extra"):
+            read_record(f"{scheme}://bucket/model")
+        assert extra in tomllib.loads(project)["project"]["optional-dependencies"]
+
+
+def test_a_folder_may_have_two_colons_in_its_name(tmp_path):
+    write(tmp_path / "a::b", "one", ["deep/a"])
+    assert read_record(tmp_path / "a::b")["files"] == ["deep/a"]

@@ -112,3 +112,14 @@ def test_chunks_swapped_in_an_unfinished_ingest_are_written_again(cli, data, tmp
     swap(*sorted((tmp_path / "stopped").glob(".distmarker/*/stage/t1/c/[01]/0")))
     assert cli(*ingest, tmp_path / "stopped").status == cli(*ingest, tmp_path / "sound").status == 0
     assert contents(tmp_path / "stopped") == contents(tmp_path / "sound")
+
+
+def test_a_study_runs_on_when_its_notices_are_no_longer_read(cli, tmp_path, monkeypatch):
+    def closed(_):
+        raise BrokenPipeError
+
+    study = scans_study(tmp_path, ".nii")
+    with monkeypatch.context() as patched:
+        patched.setattr("sys.stderr.write", closed)
+        assert cli("run", study).status == 0
+    assert not made_again(study)
