@@ -104,7 +104,8 @@ def simulate(
             partial(_write_scans, output.stage, settings), tasks, output.scratch, label="Writing scans"
         )
         _write_tables(output.stage, settings, subjects)
-        output.stage.write("study.toml", simulated_study(_modalities(settings), settings.seed))
+        study = simulated_study(_modalities(settings), settings.seed, untidy=settings.untidy)
+        output.stage.write("study.toml", study)
         return output.publish(
             {"settings": settings.model_dump(mode="json"), "modalities": _modalities(settings)}
         )

@@ -63,32 +63,35 @@ def study_text(sections: Sections, every_key: bool = False) -> bytes:
     return ("\n\n".join("\n".join(block) for block in blocks) + "\n").encode()
 
 
-def simulated_study(modalities: list[str], seed: int, data: str = "", **top: str) -> bytes:
+def simulated_study(
+    modalities: list[str], seed: int, data: str = "", *, untidy: bool = False, **top: str
+) -> bytes:
     """The study of the files that `simulate` wrote. `data` is their folder, with its slash."""
-    return study_text(
-        {
-            "": {"seed": seed, **top},
-            "ingest": {"table": f"{data}subjects.csv", "image": modalities, "mask": f"{data}mask.nii.gz"},
-            "marker": {"label": "diagnosis", "control": "CN", "case": "AD"},
-            "validate": {},
-            "train": {"method": ["rda", "mkl"]},
-            "enrich": {
-                "visits": f"{data}visits.csv",
-                "outcome": ["cdrsb", "mmse"],
-                "worse": ["cdrsb=up", "mmse=down"],
-                "time": "months",
-                "time_unit": "months",
-                "horizon": 24,
-                "where": ["diagnosis=MCI"],
-                "slowing": 0.25,
-                "power": 0.8,
-            },
-            "onset": {
-                "table": f"{data}regions.csv",
-                "target": "years_to_onset",
-                "id": "subject",
-                "adjust": ["age", "icv"],
-            },
-            "report": {"title": "A simulated trial in mild cognitive impairment", "simulated": True},
-        }
-    )
+    sections: dict[str, Any] = {
+        "": {"seed": seed, **top},
+        "ingest": {"table": f"{data}subjects.csv", "image": modalities, "mask": f"{data}mask.nii.gz"},
+        "marker": {"label": "diagnosis", "control": "CN", "case": "AD"},
+        "validate": {},
+        "train": {"method": ["rda", "mkl"]},
+        "enrich": {
+            "visits": f"{data}visits.csv",
+            "outcome": ["cdrsb", "mmse"],
+            "worse": ["cdrsb=up", "mmse=down"],
+            "time": "months",
+            "time_unit": "months",
+            "horizon": 24,
+            "where": ["diagnosis=MCI"],
+            "slowing": 0.25,
+            "power": 0.8,
+        },
+        "onset": {
+            "table": f"{data}regions.csv",
+            "target": "years_to_onset",
+            "id": "subject",
+            "adjust": ["age", "icv"],
+        },
+        "report": {"title": "A simulated trial in mild cognitive impairment", "simulated": True},
+    }
+    if untidy:  # Its censored times would be taken for onsets.
+        del sections["onset"]
+    return study_text(sections)
