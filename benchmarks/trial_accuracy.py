@@ -12,10 +12,10 @@ from scipy import optimize, stats
 from benchmarks.trial_power import simulated_power
 from distmarker.settings.trials import SampleSize, schedule
 from distmarker.trials.bootstrap import draw_counts
-from distmarker.trials.curve import trace_curve
 from distmarker.trials.measures import Change, Conversion, Slope
-from distmarker.trials.mixed import Lines
-from distmarker.trials.subgroups import SHARES
+from distmarker.trials.models.mixed import Lines
+from distmarker.trials.rules.curve import trace_curve
+from distmarker.trials.rules.subgroups import SHARES
 from distmarker.workflows.sample_size import sample_size
 
 RESAMPLES = 2000

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import stats
 
 from distmarker.settings.trials import schedule
-from distmarker.trials.mixed import Lines, fit_mixed
+from distmarker.trials.models.mixed import Lines, fit_mixed
 
 
 def _regression(settings, treated, random):

@@ -7,11 +7,11 @@ import pytest
 import distmarker
 from distmarker.errors import UserError
 from distmarker.estimators.groups import row_groups
+from distmarker.inputs.follow_up.population import assemble
 from distmarker.inputs.tables import read_table
 from distmarker.settings.onset import OnsetSettings
 from distmarker.settings.simulate import SimulateSettings
 from distmarker.settings.trials import Analysis
-from distmarker.workflows.enrich.population import assemble
 from distmarker.workflows.onset.subjects import find_subjects, is_bookkeeping
 from distmarker.workflows.simulate import simulate
 
@@ -48,20 +48,20 @@ def test_enrich_joins_by_the_id_and_not_by_row_numbers(tmp_path):
     order = np.random.default_rng(0).permutation(PEOPLE)
     pd.DataFrame({"RID": order, "x": order * 1.5}).to_csv(tmp_path / "scores.csv")
     visits = read_table(pd.DataFrame({"ID": np.arange(len(WHO)), "RID": WHO, "months": 12 * WHEN, "y": 1}))
-    population = assemble(read_table(tmp_path / "scores.csv"), visits, Analysis(**ANALYSIS))
+    population = assemble(read_table(tmp_path / "scores.csv"), visits, Analysis(**ANALYSIS))[0]
     assert population.markers["x"].tolist() == [1.5 * int(rid) for rid in sorted(map(str, order))]
 
 
 def test_enrich_takes_the_baseline_among_longitudinal_names():
     scores = read_table(pd.DataFrame({"Measure:volume": LONG, "x": WHO + 100 * WHEN})[::-1])
     visits = pd.DataFrame({"subject": LONG, "months": 12 * WHEN, "y": 1})
-    assert assemble(scores, read_table(visits), Analysis(**ANALYSIS)).markers["x"].tolist() == [
+    assert assemble(scores, read_table(visits), Analysis(**ANALYSIS))[0].markers["x"].tolist() == [
         *range(PEOPLE)
     ]
     by_person = read_table(visits.assign(subject=[f"P{who:02}" for who in WHO]))
     with pytest.raises(UserError, match=r"'tp1', 'tp2'.*--baseline-session"):
-        assemble(scores, by_person, Analysis(**ANALYSIS))
-    chosen = assemble(scores, by_person, Analysis(**ANALYSIS, baseline_session="tp1"))
+        assemble(scores, by_person, Analysis(**ANALYSIS))[0]
+    chosen = assemble(scores, by_person, Analysis(**ANALYSIS, baseline_session="tp1"))[0]
     assert chosen.markers["x"].tolist() == [*range(PEOPLE)]
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Parameter
 
 from distmarker.cli.common import FLAT, Json, Overwrite, print_json, print_table
+from distmarker.settings.designs import find_design
 from distmarker.settings.trials import Enrich
 from distmarker.trials.wording import DIRECTION_SOURCES, amount, count, describe_ratio, describe_trial, factor
 
@@ -49,7 +50,7 @@ def _print_outcome(outcome: Row, tables: dict[str, list[Row]], design: str) -> N
     print()
     _say(
         f"{outcome['outcome']}: {outcome['subjects']} subjects analysed, {outcome['left_out']} left out. "
-        + ("Converting is worse." if design == "conversion" else worse)
+        + ("Converting is worse." if find_design(design).of_events else worse)
     )
     for excluded in rows["exclusions"]:
         means = [
@@ -70,7 +71,7 @@ def _print_outcome(outcome: Row, tables: dict[str, list[Row]], design: str) -> N
             f"({DIRECTION_SOURCES[summary['direction_from']]}). Correlation with change "
             f"{factor(check['correlation'])}; coefficient of variation {factor(check['cv'])}."
         )
-        change = {"slope": "Slope/year", "conversion": "Rate"}.get(design, "Change")
+        change = find_design(design).quantity
         extras = [
             title
             for name, title in (("cost", "Cost"), ("n_without_marker", "Without marker"))

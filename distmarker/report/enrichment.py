@@ -5,26 +5,11 @@ from typing import Any
 
 from distmarker.report.designs import designs
 from distmarker.report.part import LeftOut, Part, Picture, Rows, in_words, sentences
+from distmarker.settings.designs import find_design
 from distmarker.settings.trials import Enrich
 from distmarker.trials.effects import Effects
 from distmarker.trials.sizes import size_tables
 from distmarker.trials.wording import DIRECTION_SOURCES, describe_trial
-
-
-def _measured(settings: Enrich) -> str:
-    outcomes, horizon = in_words(settings.outcome), f"month {settings.horizon:g}"
-    if settings.design == "slope":
-        return (
-            f"Slopes of {outcomes} came from a mixed model of all visits, for a trial with a visit every "
-            f"{settings.visit_every:g} months up to {horizon} (Ard and Edland 2011)."
-        )
-    if settings.design == "conversion":
-        return f"The outcome was conversion ({in_words(settings.event or settings.outcome)}) by {horizon}."
-    return sentences(
-        f"Change in {outcomes} was taken at the visit nearest {horizon}, within {settings.window:g} months.",
-        settings.adjust_marker and "It was adjusted for the marker as well as for baseline.",
-        settings.variance == "paper" and "Its variance was the mean of those at the start and at the end.",
-    )
 
 
 def _methods(effects: Effects, settings: Enrich, trial: str, source: str) -> str:
@@ -33,7 +18,7 @@ def _methods(effects: Effects, settings: Enrich, trial: str, source: str) -> str
         f"Enrichment (Ithapu et al. 2015) was assessed for {in_words(settings.marker)} at baseline "
         f"({baseline}){f', in subjects with {in_words(settings.where)}' if settings.where else ''}.",
         source,
-        _measured(settings),
+        find_design(settings.design).describe(settings, in_words(settings.outcome)),
         f"Sizes are for {trial}.",
         f"Intervals at a fixed cut-off are BCa intervals (Efron 1987) from {settings.resamples:,} bootstrap "
         f"samples of the subjects (seed {settings.seed}). The advised cut-off was chosen again in each "
@@ -74,6 +59,7 @@ def enrichment_part(record: Mapping[str, Any], effects: Effects, curves: bytes, 
     content = {
         "settings": settings,
         "trial": trial,
+        "design": find_design(settings.design),
         "source": source,
         "sources": DIRECTION_SOURCES,
         "pairs": pairs,

@@ -1,19 +1,17 @@
 """Settings of `sample-size` and `enrich`."""
 
 import math
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from distmarker.settings.base import Seed, Settings, as_flags
 from distmarker.settings.conditions import Condition, Conditions, conditions
+from distmarker.settings.designs import DESIGNS, find_design
 from distmarker.settings.durations import Months
 
-Design = Literal["change", "ancova", "slope", "conversion"]
-_DESIGN = (
-    "How the trial is analysed: change from baseline, change adjusted for baseline (ancova), "
-    "slopes from a mixed model, or the proportion that converts."
-)
+Design = Annotated[str, AfterValidator(lambda name: find_design(name) and name)]
+_DESIGN = f"How the trial is analysed: {', '.join(DESIGNS)}."
 _VISIT_EVERY = "Slope design: months between the planned trial's visits."
 
 
@@ -48,8 +46,8 @@ class Trial(Settings):
 
     def check_test(self, design: Design) -> None:
         """Refuse a test that the design does not have."""
-        if self.test == "t" and design in ("slope", "conversion"):
-            raise ValueError(f"--test t applies to the change and ancova designs, not to {design}.")
+        if self.test == "t" and "test" not in find_design(design).options:
+            raise ValueError(f"--test t applies to --design {_designs_with('test')}, not to {design}.")
 
 
 def schedule(horizon: float, visit_every: float) -> list[float]:
@@ -58,17 +56,17 @@ def schedule(horizon: float, visit_every: float) -> list[float]:
     return [step * visit_every / 12 for step in range(steps)] + [horizon / 12]
 
 
-_NEEDED = {
-    "change": {"change", "sd"},
-    "ancova": {"change", "sd", "correlation"},
-    "slope": {"slope", "slope_variance", "residual_variance", "horizon"},
-    "conversion": {"rate"},
-}
-_SLOPE_OPTIONS = {"intercept_variance", "correlation", "last_visit"}
+_FIGURES = {"change", "sd", "correlation", "rate", "slope", "slope_variance", "residual_variance"}
+_FIGURES |= {"intercept_variance", "horizon", "last_visit"}
 
 
-def _ignored_by(design: Design) -> dict[str, str]:
-    return {} if design == "slope" else {"visit_every": f"by the {design} design, which fits no slopes"}
+def _designs_with(option: str) -> str:
+    return " or ".join(name for name in DESIGNS if option in find_design(name).options)
+
+
+def _ignored_by(design: str) -> dict[str, str]:
+    used = "visit_every" in find_design(design).options
+    return {} if used else {"visit_every": f"by the {design} design, which fits no slopes"}
 
 
 class SampleSize(Trial):
@@ -115,12 +113,8 @@ class SampleSize(Trial):
     @model_validator(mode="after")
     def _describes_the_design(self) -> Self:
         self.check_test(self.design)
-        given = {name for name in _SLOPE_OPTIONS.union(*_NEEDED.values()) if getattr(self, name) is not None}
-        needed = set(_NEEDED[self.design])
-        if self.design == "slope":
-            if self.dropout or self.last_visit:
-                needed |= {"intercept_variance", "correlation"}
-            given -= _SLOPE_OPTIONS - needed
+        given = {name for name in _FIGURES if getattr(self, name) is not None}
+        needed = find_design(self.design).needed_figures(self)
         if stray := given - needed:
             raise ValueError(
                 f"The {self.design} design does not use {as_flags(sorted(stray))}. Check --design."
@@ -129,8 +123,6 @@ class SampleSize(Trial):
             raise ValueError(f"The {self.design} design needs {as_flags(sorted(missing))}.")
         if 0 in (self.change, self.slope):
             raise ValueError("The change is zero: there is no decline to slow, so no trial can show it.")
-        if self.design == "ancova" and self.correlation in (-1, 1):
-            raise ValueError("A correlation of 1 or -1 leaves no variance. Give one between them.")
         return self
 
     @model_validator(mode="after")
@@ -174,6 +166,11 @@ class Sizing(Trial):
 def pairs(texts: list[str]) -> list[tuple[str, str]]:
     """Each entry's name and value."""
     return [(condition.column, condition.value) for condition in conditions(texts)]
+
+
+def given(entries: list[str], name: str) -> list[str]:
+    """The values that NAME=VALUE `entries` give to a column."""
+    return [value for column, value in pairs(entries) if column.casefold() == name.casefold()]
 
 
 class Analysis(Settings):
@@ -245,14 +242,17 @@ class Analysis(Settings):
                     raise ValueError(f"{flag} gives {name} two directions. Give one.")
                 if allowed and value.lower() not in allowed:
                     raise ValueError(f"{flag} {name}= takes {' or '.join(allowed)}, not {value!r}.")
-        for flag, used, designs in [
-            ("--adjust-marker", self.adjust_marker, ["ancova"]),
-            ("--event", self.event, ["conversion"]),
-            ("--variance paper", self.variance == "paper", ["change"]),
-            ("--worse", self.worse, ["change", "ancova", "slope"]),
-        ]:
-            if used and self.design not in designs:
-                raise ValueError(f"{flag} needs --design {' or '.join(designs)}.")
+        design = find_design(self.design)
+        used = {
+            "adjust_marker": self.adjust_marker,
+            "event": self.event,
+            "variance": self.variance == "paper",
+        }
+        for option in used:
+            if used[option] and option not in design.options:
+                raise ValueError(f"{as_flags([option])} needs --design {_designs_with(option)}.")
+        if self.worse and design.of_events:
+            raise ValueError(f"--worse is for amounts. In the {self.design} design, the event is worse.")
         return self
 
 

@@ -10,8 +10,8 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from distmarker.trials.edland import Components, slope_variance
-from distmarker.trials.mixed import Lines, fit_mixed
+from distmarker.trials.models.edland import Components, slope_variance
+from distmarker.trials.models.mixed import Lines, fit_mixed
 
 Columns = dict[str, np.ndarray]
 _DUST = 1e-10

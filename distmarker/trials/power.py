@@ -12,7 +12,7 @@ from statistics import NormalDist
 from typing import Self
 
 from distmarker.errors import UserError
-from distmarker.settings.trials import Design, Trial
+from distmarker.settings.trials import Trial
 
 _NORMAL = NormalDist()
 
@@ -39,17 +39,15 @@ class Plan:
     covariates: int = 0
 
     @classmethod
-    def of(cls, trial: Trial, design: Design = "change", covariates: int = 1) -> Self:
-        """The plan for these settings. A slope's dropout enters its variance, so it is not counted here."""
+    def of(cls, trial: Trial) -> Self:
+        """The plan for these settings."""
         return cls(
             slowing=trial.slowing,
             tail=trial.alpha / trial.sides,
             sides=trial.sides,
             allocation=trial.allocation,
-            completing=1.0 if design == "slope" else 1 - trial.dropout,
+            completing=1 - trial.dropout,
             t_test=trial.test == "t",
-            proportions=design == "conversion",
-            covariates=covariates if design == "ancova" else 0,
         )
 
     def _contrast(self, effect: float) -> tuple[float, float, float]:

@@ -6,12 +6,12 @@ from typing import Any
 
 import pandas as pd
 
-from distmarker.settings.trials import Sizing, schedule
-from distmarker.trials.curve import Row
-from distmarker.trials.edland import Components, even_dropout, slope_variance
+from distmarker.settings.designs import find_design
+from distmarker.settings.trials import Sizing
 from distmarker.trials.effects import Effects
-from distmarker.trials.headline import FEWEST
-from distmarker.trials.power import Plan, whole
+from distmarker.trials.power import whole
+from distmarker.trials.rules.curve import Row
+from distmarker.trials.rules.headline import FEWEST
 from distmarker.trials.wording import verdict
 
 COUNTS = ("n_per_arm", "n_low", "n_high", "n_total", "screened", "n_unenriched", "n_without_marker")
@@ -34,16 +34,12 @@ class _Sizer:
     def __init__(self, effects: Effects, sizing: Sizing) -> None:
         self.analysis, self.sizing = effects.analysis, sizing
         sizing.check_test(self.analysis.design)
-        self.plan = Plan.of(sizing, self.analysis.design, 1 + self.analysis.adjust_marker)
+        self.design = find_design(self.analysis.design)
+        self.plan = self.design.plan(sizing, self.analysis.adjust_marker)
 
     def inflation(self, row: Row) -> float:
-        """How much dropout enlarges a slope trial of this subgroup."""
-        if self.analysis.design != "slope" or not self.sizing.dropout or math.isnan(row["effect"]):
-            return 1.0
-        components = Components(*(row[name] for name in Components._fields))
-        years = schedule(self.analysis.horizon, self.analysis.visit_every)
-        lost = even_dropout(self.sizing.dropout, years)
-        return slope_variance(components, years, lost) / slope_variance(components, years)
+        """How much dropout enlarges a trial of this subgroup."""
+        return self.design.inflation(row, self.analysis, self.sizing)
 
     def size(self, effect: float, inflation: float = 1.0) -> float:
         return self.plan.size(effect, self.sizing.power) * inflation
@@ -70,7 +66,7 @@ class _Sizer:
             found["sd_adjusted"] = row["sd_adjusted"]
         if "sd_without_marker" in row:
             alone = abs(row["mean_change"]) / row["sd_without_marker"] if declines else math.nan
-            found["n_without_marker"] = whole(Plan.of(self.sizing, "ancova").size(alone, self.sizing.power))
+            found["n_without_marker"] = whole(self.design.plan(self.sizing).size(alone, self.sizing.power))
         few = row["changed"] < FEWEST
         notes = {
             "too few or too alike to size": math.isnan(row["effect"]),

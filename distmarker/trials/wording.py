@@ -4,14 +4,8 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from distmarker.settings.trials import Design, SampleSize, Trial
-
-_DESIGNS = {
-    "change": "change from baseline",
-    "ancova": "change adjusted for baseline",
-    "slope": "slopes from a mixed model",
-    "conversion": "the proportion that converts",
-}
+from distmarker.settings.designs import find_design
+from distmarker.settings.trials import SampleSize, Trial
 
 DIRECTION_SOURCES = {
     "given": "as given",
@@ -44,10 +38,10 @@ def rule(marker: str, side: str, cutoff: float) -> str:
     return f"{marker} at or {'below' if side == 'low' else 'above'} {cutoff:.6g}"
 
 
-def describe_trial(trial: Trial, design: Design) -> str:
+def describe_trial(trial: Trial, design: str) -> str:
     """The test that a size is for."""
     parts = [
-        _DESIGNS[design],
+        find_design(design).title,
         "t-test" if trial.test == "t" else "normal approximation",
         f"{'two' if trial.sides == 2 else 'one'}-sided alpha {trial.alpha:g}",
     ]

@@ -11,7 +11,7 @@ from pandas.testing import assert_frame_equal
 from distmarker.errors import UserError
 from distmarker.report.enrichment_figures import enrichment_curves
 from distmarker.settings.trials import Enrich, SampleSize, Sizing
-from distmarker.trials.edland import Components
+from distmarker.trials.models.edland import Components
 from distmarker.workflows.enrich import enrich, read_effects, size_tables
 from distmarker.workflows.sample_size import sample_size
 

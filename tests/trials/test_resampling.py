@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from distmarker.trials.bootstrap import bca, draw_counts, resample
-from distmarker.trials.curve import compare, trace_curve
 from distmarker.trials.measures import Change, Conversion, PaperChange, Slope
-from distmarker.trials.mixed import Lines, fit_mixed
-from distmarker.trials.subgroups import Subgroups
+from distmarker.trials.models.mixed import Lines, fit_mixed
+from distmarker.trials.rules.curve import compare, trace_curve
+from distmarker.trials.rules.subgroups import Subgroups
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

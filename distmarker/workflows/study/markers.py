@@ -53,7 +53,7 @@ def marker_table(
     Columns that only the subject table has come along. Without any, and without an imaging marker, the
     visits are their own scores, so that subjects with no scan are not lost.
     """
-    from distmarker.workflows.enrich.scores import flags
+    from distmarker.inputs.follow_up.scores import flags
 
     assert study.enrich
     settings, imaging = study.enrich, imaging_markers(study)
@@ -103,13 +103,10 @@ def _stand_ins(study: Study, subjects: Subjects) -> dict[str, Table]:
 
 def check_enrichment(study: Study, subjects: Subjects | None, visits: Table, scores: Table | None) -> None:
     """Refuse now what `enrich` would refuse after the training: columns, times, IDs and the horizon."""
-    from distmarker.workflows.enrich.outcomes import Outcome
-    from distmarker.workflows.enrich.population import assemble
+    from distmarker.inputs.follow_up.outcomes import read_follow_up
 
     if scores is None:
         scored = _stand_ins(study, subjects) if subjects and imaging_markers(study) else {}
         scores = marker_table(study, subjects, visits, scored)
     analysis = enrich_settings(study).analysis
-    population = assemble(visits if scores.frame.equals(visits.frame) else scores, visits, analysis)
-    for column in analysis.outcome:
-        Outcome(population, column, analysis)
+    read_follow_up(visits if scores.frame.equals(visits.frame) else scores, visits, analysis)

@@ -7,13 +7,14 @@ from itertools import combinations
 import numpy as np
 
 from distmarker.errors import UserError
-from distmarker.settings.trials import Analysis
+from distmarker.settings.designs import find_design
+from distmarker.settings.trials import Analysis, given
 from distmarker.trials.bootstrap import draw_counts
 from distmarker.trials.checks import contrast, correlation, marker_checks
-from distmarker.trials.curve import Curve, Row, compare, trace_curve
 from distmarker.trials.effects import Effects
-from distmarker.workflows.enrich.outcomes import Outcome, given
-from distmarker.workflows.enrich.population import Population, tally
+from distmarker.trials.follow_up.outcome import Outcome
+from distmarker.trials.follow_up.population import Population, tally
+from distmarker.trials.rules.curve import Curve, Row, compare, trace_curve
 
 _WINDOWS = (3.0, 6.0, 12.0)
 
@@ -72,17 +73,7 @@ def _cautions(population: Population, outcome: Outcome, analysis: Analysis) -> I
             f"{atypical} of the {kept.sum()} subjects analysed for {outcome.name} have atypical scans, "
             "unlike those the marker was trained on. They are kept; check their scans."
         )
-    months = np.nanmean(sample.months[kept])
-    if analysis.design == "slope" and months > 2 * analysis.horizon:
-        yield (
-            f"The slopes of {outcome.name} come from {months:.0f} months of follow-up on average. If decline "
-            f"speeds up with time, a trial of {analysis.horizon:g} months will see less of it."
-        )
-    if analysis.design in ("change", "ancova") and abs(months / analysis.horizon - 1) > 0.1:
-        yield (
-            f"The change in {outcome.name} spans {months:.1f} months on average, not {analysis.horizon:g}, "
-            "and the sizes are for a trial of that length."
-        )
+    yield from find_design(analysis.design).cautions(outcome.name, np.nanmean(sample.months[kept]), analysis)
 
 
 def _describe_sample(effects: Effects, population: Population, outcome: Outcome) -> None:
@@ -94,13 +85,15 @@ def _describe_sample(effects: Effects, population: Population, outcome: Outcome)
         | {"worse": outcome.worse, "worse_from": outcome.worse_from}
         | {"months": float(np.nanmean(sample.months[kept])), "atypical": int(population.atypical[kept].sum())}
     )
-    variables = population.markers | ({} if analysis.design == "conversion" else {outcome.name: sample.start})
+    variables = population.markers | (
+        {} if find_design(analysis.design).of_events else {outcome.name: sample.start}
+    )
     for reason, subjects in tally(sample.reasons).items():
         effects.exclusions.append(label | {"reason": reason, "subjects": subjects})
         for name, values in variables.items():
             if found := contrast(values[sample.reasons == reason], values[kept]):
                 effects.left_out.append(label | {"reason": reason, "variable": name} | found)
-    if analysis.design != "slope":
+    if not find_design(analysis.design).uses_every_visit:
         windows = {analysis.window, *(window for window in _WINDOWS if window <= analysis.horizon / 2)}
         effects.windows += [_window(outcome, window) for window in sorted(windows)]
     effects.notes += _cautions(population, outcome, analysis)
@@ -136,10 +129,8 @@ def _trace(effects: Effects, name: str, marker: np.ndarray, outcome: Outcome, co
     return curve
 
 
-def analyse(population: Population, analysis: Analysis) -> Effects:
+def analyse(population: Population, outcomes: list[Outcome], analysis: Analysis) -> Effects:
     """Resample. An outcome's results do not depend on which other outcomes are asked for."""
-    names = {population.visits.find(column): column for column in analysis.outcome}
-    outcomes = [Outcome(population, column, analysis) for column in names.values()]
     for outcome in outcomes:
         for name, values in population.markers.items():
             _refuse_unfit(name, values[outcome.sample.kept], outcome)

@@ -9,16 +9,16 @@ import pandas as pd
 
 import distmarker
 from distmarker.errors import UserError
+from distmarker.inputs.follow_up.outcomes import read_follow_up
 from distmarker.inputs.tables import Table, TableSource, csv_bytes, read_table
 from distmarker.settings.trials import Analysis, Enrich
 from distmarker.store.folder import Location, fingerprint
 from distmarker.store.output import open_output
 from distmarker.store.record import read_record
 from distmarker.store.result import open_result
+from distmarker.trials.analysis import analyse
 from distmarker.trials.effects import Effects
 from distmarker.trials.sizes import COUNTS, SizeTables, size_tables
-from distmarker.workflows.enrich.analysis import analyse
-from distmarker.workflows.enrich.population import assemble
 
 __all__ = ["Enrichment", "enrich", "measure_effects", "read_effects", "size_tables"]
 
@@ -83,7 +83,7 @@ def _read(scores: TableSource, visits: TableSource) -> tuple[Table, Table]:
 def measure_effects(scores: TableSource, visits: TableSource, analysis: Analysis) -> Effects:
     """Do the resampling, and write nothing. `size_tables` turns the result into sizes."""
     analysis = analysis.analysis if isinstance(analysis, Enrich) else analysis
-    return analyse(assemble(*_read(scores, visits), analysis), analysis)
+    return analyse(*read_follow_up(*_read(scores, visits), analysis), analysis)
 
 
 def read_effects(path: Location) -> Effects:

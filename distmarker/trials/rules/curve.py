@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from distmarker.trials.bootstrap import TAIL, bca, resample
-from distmarker.trials.headline import Headline, headline
 from distmarker.trials.measures import Measure
-from distmarker.trials.subgroups import SHARES, Subgroups
+from distmarker.trials.rules.headline import Headline, headline
+from distmarker.trials.rules.subgroups import SHARES, Subgroups
 
 Row = dict[str, Any]
 

@@ -1,47 +1,15 @@
 """Places each visit in time: whose it is, and how many months after that subject's baseline."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 
 from distmarker.errors import UserError, listing
 from distmarker.inputs.tables import MissingCodes, Table, Times
 from distmarker.settings.trials import Analysis
+from distmarker.trials.follow_up.timeline import Timeline, at, least
 
-SAME_TIME = 1e-6
-"""Months within which two times are equal, whatever their unit's rounding."""
 _LONGEST_YEARS = 80
 """No cohort follows anyone for longer, so the unit is wrong, or the time is a code for a missing one."""
-
-
-def least(subject: np.ndarray, subjects: int, eligible: np.ndarray, *keys: np.ndarray) -> np.ndarray:
-    """For each subject, the `eligible` row with the least `keys`, taken in order; -1 if it has none."""
-    rows = np.flatnonzero(eligible)
-    rows = rows[np.lexsort([*(key[rows] for key in reversed(keys)), subject[rows]])]
-    first = rows[np.diff(subject[rows], prepend=-1) != 0]
-    found = np.full(subjects, -1)
-    found[subject[first]] = first
-    return found
-
-
-def at(values: np.ndarray, rows: np.ndarray, absent: object = np.nan) -> np.ndarray:
-    """`values` at `rows`, and `absent` where a row is -1."""
-    return np.where(rows >= 0, values[rows], np.array(absent))
-
-
-@dataclass(frozen=True)
-class Timeline:
-    """The visits of subjects numbered from 0."""
-
-    times: Times
-    subject: np.ndarray
-    """Per visit."""
-    months: np.ndarray
-    """Per visit, since baseline; NaN without a time or a baseline."""
-    baseline: np.ndarray
-    """Per subject, the row of its baseline visit, or -1."""
-    rule: str
 
 
 def _refuse_repeats(visits: Table, ids: np.ndarray, times: Times, column: str) -> None:
@@ -75,7 +43,7 @@ def _baseline_rule(visits: Table, subject: np.ndarray, times: Times, analysis: A
 
 def place_visits(
     visits: Table, ids: np.ndarray, subjects: pd.Index, analysis: Analysis, codes: MissingCodes
-) -> Timeline:
+) -> tuple[Timeline, Times]:
     """Find each subject's baseline: time 0 where the table counts from it, or else the first visit."""
     times = visits.months(analysis.time, analysis.time_unit, codes)
     _refuse_repeats(visits, ids, times, analysis.time)
@@ -89,4 +57,4 @@ def place_visits(
             f"{visits.place(int(years.argmax()))}: by {visits.find(analysis.time)!r}, this visit is "
             f"{years.max():.0f} years after baseline. Check that cell and --time-unit."
         )
-    return Timeline(times, subject, months, baseline, rule)
+    return Timeline(subject, months, baseline, rule), times

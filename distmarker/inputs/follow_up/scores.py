@@ -8,16 +8,16 @@ from distmarker.errors import UserError, listing
 from distmarker.inputs.column_names import Role, named
 from distmarker.inputs.tables import MissingCodes, Table, Times, label_key
 from distmarker.settings.trials import Analysis
-from distmarker.workflows.enrich.timeline import SAME_TIME, Timeline, at, least
+from distmarker.trials.follow_up.timeline import SAME_TIME, Timeline, at, least
 
 _MONTHS_BEFORE, _MONTHS_AFTER = 12, 1
 """How far from the baseline visit a scan may lie. Scans are often booked a few days after it."""
 
 
-def _offsets(times: Times, subject: np.ndarray, timeline: Timeline) -> np.ndarray | None:
+def _offsets(times: Times, subject: np.ndarray, timeline: Timeline, clock: Times) -> np.ndarray | None:
     """Months from baseline to each score; None if the two tables' times cannot be compared."""
-    if times.kind == timeline.times.kind:
-        return times.months - at(timeline.times.months, timeline.baseline)[subject]
+    if times.kind == clock.kind:
+        return times.months - at(clock.months, timeline.baseline)[subject]
     return times.months if times.from_baseline else None
 
 
@@ -26,6 +26,7 @@ def _candidates(
     visits: Table,
     subject: np.ndarray,
     timeline: Timeline,
+    clock: Times,
     analysis: Analysis,
     codes: MissingCodes,
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -49,7 +50,7 @@ def _candidates(
             pairs = zip(scores.labels(sessions), wanted, strict=True)
             if (same := np.array([label_key(own) == label_key(other) for own, other in pairs])).any():
                 return same, level
-    if times is not None and (offsets := _offsets(times, subject, timeline)) is not None:
+    if times is not None and (offsets := _offsets(times, subject, timeline, clock)) is not None:
         late = offsets > SAME_TIME
         near = (offsets >= -_MONTHS_BEFORE) & (offsets < _MONTHS_AFTER)
         return near, np.abs(offsets) + late * _MONTHS_BEFORE + times.screening * SAME_TIME
@@ -68,13 +69,17 @@ def baseline_rows(
     visits: Table,
     subject: np.ndarray,
     timeline: Timeline,
+    clock: Times,
     analysis: Analysis,
     codes: MissingCodes,
 ) -> np.ndarray:
-    """Per subject, its baseline row of `scores`, or -1. `subject` numbers the rows of `scores`."""
+    """Per subject, its baseline row of `scores`, or -1. `subject` numbers the rows of `scores`.
+
+    `clock` holds the times of the visits.
+    """
     if scores is visits:
         return timeline.baseline
-    eligible, rank = _candidates(scores, visits, subject, timeline, analysis, codes)
+    eligible, rank = _candidates(scores, visits, subject, timeline, clock, analysis, codes)
     rows = least(subject, len(timeline.baseline), eligible, rank)
     rivals = eligible & (rank == rank[rows[subject]]) & (rows[subject] != np.arange(len(scores)))
     if rivals.any():

@@ -1,8 +1,7 @@
 """Joins scores to visits, and records why each subject is left out."""
 
 import logging
-from collections import Counter, defaultdict
-from dataclasses import dataclass
+from collections import defaultdict
 
 import numpy as np
 import pandas as pd
@@ -11,47 +10,18 @@ from distmarker.errors import UserError, unknown
 from distmarker.inputs.arms import refuse_pooled_arms
 from distmarker.inputs.column_names import Role, is_named
 from distmarker.inputs.conditions import meeting
+from distmarker.inputs.follow_up.scores import baseline_rows, flags
+from distmarker.inputs.follow_up.timeline import place_visits
 from distmarker.inputs.subject_ids import align_subjects
 from distmarker.inputs.table_text import name_key
-from distmarker.inputs.tables import MissingCodes, Table, parse_missing, unmatched
+from distmarker.inputs.tables import Table, parse_missing, unmatched
 from distmarker.inputs.trial_tables import tidy_tables
 from distmarker.settings.conditions import Condition, conditions
 from distmarker.settings.trials import Analysis
-from distmarker.workflows.enrich.scores import baseline_rows, flags
-from distmarker.workflows.enrich.timeline import Timeline, at, place_visits
+from distmarker.trials.follow_up.population import Population, leave_out, nobody_left
+from distmarker.trials.follow_up.timeline import Timeline, at
 
 log = logging.getLogger("distmarker")
-
-
-def leave_out(reasons: np.ndarray, who: np.ndarray, why: str) -> None:
-    """Give `why` to those of `who` that have no reason yet."""
-    reasons[who & (reasons == "")] = why
-
-
-def tally(reasons: np.ndarray) -> dict[str, int]:
-    """Subjects per reason, the commonest first."""
-    return dict(Counter(reasons[reasons != ""]).most_common())
-
-
-def nobody_left(what: str, reasons: np.ndarray) -> UserError:
-    """The error for a sample too small to analyse."""
-    counts = "; ".join(f"{number} {reason}" for reason, number in tally(reasons).items()) or "nobody"
-    return UserError(f"Only {np.sum(reasons == '')} subjects are left {what}. Left out: {counts}.")
-
-
-@dataclass(frozen=True)
-class Population:
-    """Every subject of either table, in the order of their IDs."""
-
-    visits: Table
-    timeline: Timeline
-    codes: MissingCodes
-    markers: dict[str, np.ndarray]
-    """Baseline values, by the table's own spelling."""
-    reasons: np.ndarray
-    """Why a subject is left out of every outcome; '' if it is not."""
-    atypical: np.ndarray
-    notes: list[str]
 
 
 def _never_varies(values: np.ndarray, timeline: Timeline) -> bool:
@@ -60,8 +30,8 @@ def _never_varies(values: np.ndarray, timeline: Timeline) -> bool:
     return bool(later.any() and (values == values[timeline.baseline][timeline.subject])[later].all())
 
 
-def assemble(scores: Table, visits: Table, analysis: Analysis) -> Population:
-    """Read each subject's markers at baseline, and pick the trial's population."""
+def assemble(scores: Table, visits: Table, analysis: Analysis) -> tuple[Population, Table]:
+    """Read each subject's markers at baseline, and pick the trial's population. Also the tidy visits."""
     codes = parse_missing(analysis.missing)
     chosen = [condition.column for condition in conditions(analysis.where)]
     scores, visits = tidy_tables(scores, visits, analysis, others=[*analysis.marker, *chosen])
@@ -71,11 +41,11 @@ def assemble(scores: Table, visits: Table, analysis: Analysis) -> Population:
             raise UserError(f"The IDs do not match. {strays.describe(scores.name, visits.name)} Check --id.")
         log.warning("%s", strays.describe(scores.name, visits.name))
     subjects = pd.Index(sorted({*score_ids, *visit_ids}), dtype=object)
-    timeline = place_visits(visits, visit_ids, subjects, analysis, codes)
+    timeline, times = place_visits(visits, visit_ids, subjects, analysis, codes)
     scored = subjects.get_indexer(score_ids)
     rows = {
         visits: timeline.baseline,
-        scores: baseline_rows(scores, visits, scored, timeline, analysis, codes),
+        scores: baseline_rows(scores, visits, scored, timeline, times, analysis, codes),
     }
 
     def holder(column: str, first: Table, second: Table) -> Table:
@@ -117,7 +87,7 @@ def assemble(scores: Table, visits: Table, analysis: Analysis) -> Population:
         if table is visits and not is_named(column, Role.ARM)
         if _never_varies(visits.labels(column), timeline)
     ]
-    if untimed := int(np.isnan(timeline.times.months).sum()):
+    if untimed := int(np.isnan(times.months).sum()):
         notes.append(f"{untimed} visits have no {visits.find(analysis.time)}, and are not used.")
     atypical = at(flags(scores, "atypical"), rows[scores], False)
-    return Population(visits, timeline, codes, markers, reasons, atypical, notes)
+    return Population(timeline, markers, reasons, atypical, notes), visits

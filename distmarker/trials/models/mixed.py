@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.optimize import minimize
 
-from distmarker.trials.edland import Components
+from distmarker.trials.models.edland import Components
 
 _BASIS = np.array([[[1.0, 0], [0, 0]], [[0, 1], [1, 0]], [[0, 0], [0, 1]]])
 _LOWER = np.tril_indices(2)

@@ -1,0 +1,1 @@
+"""One file per design. `settings/designs.py` lists them."""

@@ -1,0 +1,1 @@
+"""Who counts, and what was seen of them when."""

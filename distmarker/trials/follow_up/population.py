@@ -1,0 +1,38 @@
+"""Who could be enrolled, and why each of the others is left out."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from distmarker.errors import UserError
+from distmarker.trials.follow_up.timeline import Timeline
+
+
+def leave_out(reasons: np.ndarray, who: np.ndarray, why: str) -> None:
+    """Give `why` to those of `who` that have no reason yet."""
+    reasons[who & (reasons == "")] = why
+
+
+def tally(reasons: np.ndarray) -> dict[str, int]:
+    """Subjects per reason, the commonest first."""
+    return dict(Counter(reasons[reasons != ""]).most_common())
+
+
+def nobody_left(what: str, reasons: np.ndarray) -> UserError:
+    """The error for a sample too small to analyse."""
+    counts = "; ".join(f"{number} {reason}" for reason, number in tally(reasons).items()) or "nobody"
+    return UserError(f"Only {np.sum(reasons == '')} subjects are left {what}. Left out: {counts}.")
+
+
+@dataclass(frozen=True)
+class Population:
+    """Every subject of either table, in the order of their IDs."""
+
+    timeline: Timeline
+    markers: dict[str, np.ndarray]
+    """Baseline values, by the table's own spelling."""
+    reasons: np.ndarray
+    """Why a subject is left out of every outcome; '' if it is not."""
+    atypical: np.ndarray
+    notes: list[str]

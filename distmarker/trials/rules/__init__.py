@@ -1,0 +1,1 @@
+"""Whom to enrol: the rules on offer, and the honest gain from the best."""
