@@ -23,14 +23,17 @@ _TAIL, _TAIL_STEPS = 10, 8.0
 
 def _too_far(ordinary: np.ndarray, nearest: float) -> bool:
     """Whether the step from sorted `ordinary` values to `nearest` is too long even for a power-law tail."""
-    above = ordinary[ordinary > ordinary[0]] - ordinary[0]
-    if nearest - ordinary[-1] > _GAP_ALWAYS * above[-1]:
+    lowest, width = ordinary[0], np.ptp(ordinary)
+    if nearest - ordinary[-1] > _GAP_ALWAYS * width:
         return True
-    if len(np.unique(above)) < 5:  # A few stages, between which any step is long.
+    if len(np.unique(ordinary)) <= 5:  # A few stages, between which any step is long.
         return False
+    # Amounts grow in proportion from 0, but a far zero says nothing of the tail.
+    origin = max(0, lowest - width) if lowest > 0 else lowest
+    above = ordinary[ordinary > origin] - origin
     logs = np.log(above[-min(_TAIL, len(above) // 2) - 1 :])
     typical_step = np.mean(logs[1:] - logs[0])  # Hill's estimator.
-    return bool(np.log(nearest - ordinary[0]) - logs[-1] > _TAIL_STEPS * typical_step)
+    return bool(np.log(nearest - origin) - logs[-1] > _TAIL_STEPS * typical_step)
 
 
 def _wild_above(values: np.ndarray, coded: np.ndarray) -> np.ndarray:

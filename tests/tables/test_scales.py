@@ -111,6 +111,12 @@ def test_a_far_value_that_decides_nothing_is_kept():
     assert wild(values[:100])[0]
 
 
+def test_an_extra_digit_is_found_in_a_small_sample():
+    samples = np.random.default_rng(3).normal(25, 5, (100, 30)).round()
+    samples[:, 0] *= 10
+    assert sum(wild(values)[0] for values in samples) >= 95
+
+
 def test_skewed_and_staged_values_are_seldom_wild():
     random = np.random.default_rng(2)
     samples = [random.lognormal(0, 1.5, size) for size in (30, 100, 500) for _ in range(100)]
