@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from distmarker.settings.trials import Enrich as Enrich
     from distmarker.settings.trials import SampleSize as SampleSize
     from distmarker.store.cohort import Cohort as Cohort
+    from distmarker.store.cohort_dataset import open_dataset as open_dataset
     from distmarker.workflows.enrich import enrich as enrich
     from distmarker.workflows.ingest import ingest as ingest
     from distmarker.workflows.maps import maps as maps
@@ -45,6 +46,7 @@ _HOMES = {
     "Enrich": "settings.trials",
     "SampleSize": "settings.trials",
     "Cohort": "store.cohort",
+    "open_dataset": "store.cohort_dataset",
     "run_study": "workflows.study",
     "fit_onset": "workflows.onset",
     "predict_onset": "workflows.onset",

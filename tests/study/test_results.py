@@ -95,7 +95,7 @@ def test_the_scans_stages_share_one_cluster_and_a_finished_study_starts_none(stu
             yield runner
 
     monkeypatch.setattr("distmarker.cluster.connect.local_cluster", cluster)
-    monkeypatch.setattr("distmarker.cluster.dask_runner.DaskRunner", lambda runner, device: runner)
+    monkeypatch.setattr("distmarker.cluster.dask_runner.DaskRunner", lambda runner, *_, **__: runner)
     study.run(compute=Compute(workers=2))
     study.rerun(validate=None, enrich=None, marker={"svm_c": 2.0})
     assert started == []
