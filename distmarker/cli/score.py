@@ -14,7 +14,7 @@ def command(
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
-    """Score a cohort from 0 (case-like) to 1 (control-like).
+    """Score a cohort from 0 (case-like) to 1 (control-like), or predict a numeric target.
 
     Args:
         model: A model written by train.

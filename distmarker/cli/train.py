@@ -11,13 +11,13 @@ def command(
     model: str,
     /,
     *,
-    settings: Annotated[TrainSettings, FLAT],
+    settings: Annotated[TrainSettings | None, FLAT] = None,
     compute: ComputeFlags = None,
     overwrite: Overwrite = False,
     dry_run: DryRun = False,
     as_json: Json = False,
 ) -> None:
-    """Train a marker on a cohort's controls and cases.
+    """Train a marker to tell a cohort's cases from its controls, or to predict a number.
 
     Args:
         cohort: A cohort written by ingest.
@@ -26,6 +26,7 @@ def command(
     from distmarker.markers.models import summary
     from distmarker.workflows.train import plan_training, train
 
+    settings = settings or TrainSettings()  # With no flag at all, this says which are needed.
     if dry_run:
         print_plan(plan_training(cohort, settings, compute=compute).to_json(), as_json)
         return

@@ -14,13 +14,23 @@ from distmarker.cli.common import (
 )
 from distmarker.settings.markers import ValidateSettings
 
+_COLUMNS = {
+    "balanced_accuracy": "Balanced accuracy",
+    "sensitivity": "Sensitivity",
+    "specificity": "Specificity",
+    "brier": "Brier score",
+    "rmse": "RMSE",
+    "calibration_slope": "Calibration slope",
+    "p_value": "Permutation p",
+}
+
 
 def command(
     cohort: str,
     /,
     *,
     out: str,
-    settings: Annotated[ValidateSettings, FLAT],
+    settings: Annotated[ValidateSettings | None, FLAT] = None,
     compute: ComputeFlags = None,
     overwrite: Overwrite = False,
     dry_run: DryRun = False,
@@ -34,6 +44,7 @@ def command(
     """
     from distmarker.workflows.validate import plan_validation, validate
 
+    settings = settings or ValidateSettings()  # With no flag at all, this says which are needed.
     if dry_run:
         print_plan(plan_validation(cohort, settings, compute=compute).to_json(), as_json)
         return
@@ -42,16 +53,14 @@ def command(
         summaries = [name for name in ("metrics", "differences", "sites", "groups") if name in tables]
         print_json({"out": out} | {name: tables[name].to_dict("records") for name in summaries})
         return
-    header = ["Method", "AUC", "95% interval", "Balanced accuracy", "Brier score", "Calibration slope"]
+    metrics = tables["metrics"]
+    skill, title = ("r2", "R²") if settings.target else ("auc", "AUC")
+    others = {key: name for key, name in _COLUMNS.items() if key in metrics}
     rows = [
-        [row["method"], f"{row['auc']:.3f}", f"{row['auc_low']:.3f} to {row['auc_high']:.3f}"]
-        + [
-            f"{row[key]:.3f}"
-            for key in ("balanced_accuracy", "brier", "calibration_slope", "p_value")
-            if key in row
-        ]
-        for row in tables["metrics"].to_dict("records")
+        [row["method"], f"{row[skill]:.3f}", f"{row[f'{skill}_low']:.3f} to {row[f'{skill}_high']:.3f}"]
+        + [f"{row[key]:.3f}" for key in others]
+        for row in metrics.to_dict("records")
     ]
-    print_table(header + ["Permutation p"] * bool(settings.permutations), rows)
+    print_table(["Method", title, "95% interval", *others.values()], rows)
     print(f"Wrote the out-of-fold scores, paired differences and other tables to {out}")
     print(f"The column 'score' of scores.csv is {rows[0][0]}.")

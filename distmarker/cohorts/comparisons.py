@@ -24,14 +24,14 @@ def _baselines(table: Table, settings: ValidateSettings) -> dict[str, Covariates
     """The columns of each baseline that sees no scan."""
     if DEMOGRAPHICS not in settings.methods:
         return {}
-    label = table.find(settings.label)
+    label = table.find(settings.predicted)
     named = (first_named(role, table.columns) for role in (Role.AGE, Role.SEX))
     columns = settings.demographics or [name for name in named if name and name != label]
     if DEMOGRAPHICS in settings.method and not columns:
         raise UserError("The table has no age or sex for the baseline. Name its columns with --demographics.")
     kinds = categorical_columns(table, columns)
     if label in kinds:
-        raise UserError(f"The label {label!r} cannot be one of the baseline's columns.")
+        raise UserError(f"{label!r} is what is predicted, so it cannot be one of the baseline's columns.")
     return {DEMOGRAPHICS: read_covariates(table, kinds, parse_missing(settings.missing))} if kinds else {}
 
 
@@ -55,7 +55,8 @@ def read_validation(cohort: Location | Cohort, settings: ValidateSettings) -> Va
         Comparison(source, methods, _baselines(table, settings)),
         _sites(table, subjects, settings),
     )
-    labels = group_names(
-        table, settings.label, settings.control, settings.case, parse_missing(settings.missing)
+    codes = parse_missing(settings.missing)
+    labels = (
+        group_names(table, settings.label, settings.control, settings.case, codes) if settings.label else None
     )
     return Validation(comparison, subjects, labels, sites, *lay_out(subjects, sites, settings))

@@ -10,6 +10,7 @@ from distmarker.inputs.conditions import read_classes, rows_where
 from distmarker.inputs.covariates import categorical_columns, read_covariates
 from distmarker.inputs.subject_ids import person_keys
 from distmarker.inputs.tables import Table, parse_missing
+from distmarker.inputs.wild_values import refuse_wild
 from distmarker.markers import folds
 from distmarker.markers.preparation import covariates
 from distmarker.markers.subjects import LEAST_PER_GROUP, Subjects
@@ -67,23 +68,35 @@ def _same_scan(cohort: Cohort, name: str) -> np.ndarray:
     return _alone_if_blank(modality.digests) if modality.originals is None else modality.originals
 
 
+def read_target(table: Table, settings: MarkerSettings) -> tuple[np.ndarray, str]:
+    """Each row's number, or 1 for a control and 0 for a case; and what to say of the rows with NaN."""
+    codes = parse_missing(settings.missing)
+    if settings.target:
+        return table.numbers(settings.target, codes), f"no value of {table.find(settings.target)}"
+    controls, cases = read_classes(table, settings.label, settings.control, settings.case, codes)
+    return np.where(controls | cases, controls, np.nan), f"neither {settings.control} nor {settings.case}"
+
+
 def read_subjects(cohort: Cohort, modalities: Iterable[str], settings: MarkerSettings) -> Subjects:
     """Read the table, and refuse it if a marker cannot be trained."""
     table, codes = subject_table(cohort), parse_missing(settings.missing)
     for column in codes.by_column:
         table.find(column)
-    controls, cases = read_classes(table, settings.label, settings.control, settings.case, codes)
+    y, unlabelled = read_target(table, settings)
     kinds = categorical_columns(table, settings.adjust)
-    if table.find(settings.label) in kinds:
-        raise UserError(f"Adjusting for the label {settings.label!r} would remove all that a marker learns.")
+    if table.find(settings.predicted) in kinds:
+        raise UserError(f"Adjusting for {settings.predicted!r} itself would remove all that a marker learns.")
     columns, left_out = read_covariates(table, kinds, codes), dict[str, int]()
     usable = scorable(cohort, modalities, columns, left_out)
     leave_out(usable, left_out, "values outside --where", rows_where(table, settings.where, codes))
     labelled = usable.copy()
-    leave_out(labelled, left_out, f"neither {settings.control} nor {settings.case}", controls | cases)
+    leave_out(labelled, left_out, unlabelled, np.isfinite(y))
+    y = np.where(labelled, y, np.nan)
+    if settings.target:
+        refuse_wild(table, table.find(settings.target), y, codes)
     keys = identities(cohort, modalities)
     if settings.group:
         keys.append(_alone_if_blank(table.labels(settings.group)))
-    found = Subjects(usable, np.where(labelled, controls, np.nan), folds.linked(*keys), columns, left_out)
+    found = Subjects(usable, y, folds.linked(*keys), columns, left_out, bool(settings.target))
     found.require(found.labelled, LEAST_PER_GROUP, "Training", settings)
     return found

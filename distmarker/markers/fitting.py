@@ -38,9 +38,10 @@ class Training:
 
 @dataclass(frozen=True)
 class Marker:
-    """A method fitted to a set of modalities, and calibrated."""
+    """A method fitted to a set of modalities, fused and calibrated."""
 
-    fitted: Fitted
+    solved: list[Fitted]
+    """One for each modality, or one for them all."""
     calibration: Calibration
     scores: np.ndarray
     """Of every row of the split."""
@@ -80,8 +81,9 @@ class Source:
             for stage in preparation_stages(self.cohort, name, scans, self.settings)
         ]
         for method in methods:
-            own = method.plan(shapes, split, memory, saving)
-            stages += [stage for stage in own if not (stage.shared and stage in stages)]
+            for chosen in _problem_sets(method, self.all_modalities):
+                own = method.plan(dict(list(shapes.items())[m] for m in chosen), split, memory, saving)
+                stages += [stage for stage in own if not (stage.shared and stage in stages)]
         if not all(self.cohort.modalities[name].masked for name in self.modalities):
             stages = [replace(stage, shared=False) for stage in stages]  # Each split has its own mask.
         return Plan(tuple(stages))
@@ -96,31 +98,49 @@ class Source:
         return Training(split, prepared, place)
 
 
-def _calibrated(fitted: Fitted, training: Training, chosen: Chosen, settings: MarkerSettings) -> Marker:
-    split, levels = training.split, [training.modalities[m].levels for m in chosen]
-    calibration = Calibration.learn(fitted.held_out, levels, split, settings.uses_levels)
-    return Marker(
-        fitted, calibration, calibration.scores(calibration.logits(fitted.raw, levels, split.design))
-    )
+def _problem_sets(method: Method, chosen: Chosen) -> list[Chosen]:
+    """The sets that the method solves, for a marker of the `chosen` modalities."""
+    return [chosen] if method.joins_modalities else [(m,) for m in chosen]
+
+
+def _problem(training: Training, parts: list, chosen: Chosen) -> Problem:
+    """A model keeps a problem of all its modalities at its root, and any other in its modality's folder."""
+    home = training.place if len(chosen) == len(parts) else training.place_of(chosen[0])
+    scratch = training.place.scratch / f"problem-{'-'.join(map(str, chosen))}"
+    return Problem([parts[m] for m in chosen], training.split, Place(scratch, home.model))
+
+
+def _marker(solved: list[Fitted], modalities: list[Prepared], split: Split) -> Marker:
+    held_out = [each.held_out for each in solved if each.held_out is not None]
+    features, levels = [m.level_feature for m in modalities], [m.levels for m in modalities]
+    calibration = Calibration.learn(np.column_stack(held_out) if held_out else None, features, levels, split)
+    logits = calibration.logits(np.column_stack([each.raw for each in solved]), levels, split.design)
+    return Marker(solved, calibration, calibration.scores(logits))
 
 
 def fit(
     runner: Runner, method: Method, trainings: Sequence[Training], sets: Sequence[Chosen]
 ) -> list[list[Marker]]:
     """For each training, the marker of each set of its modalities."""
-    problems = []
-    for training in trainings:
-        split, place = training.split, training.place
+    problems: dict[tuple[int, Chosen], Problem] = {}
+    for number, training in enumerate(trainings):
         parts = [
-            method.learn(runner, modality, split, training.place_of(m))
+            method.learn(runner, modality, training.split, training.place_of(m))
             for m, modality in enumerate(training.modalities)
         ]
-        problems += [
-            Problem([parts[m] for m in chosen], split, Place(place.scratch / f"set-{number}", place.model))
-            for number, chosen in enumerate(sets)
-        ]
-    solved = iter(method.combine(runner, problems))
+        for chosen in sets:
+            problems |= {
+                (number, own): _problem(training, parts, own) for own in _problem_sets(method, chosen)
+            }
+    solved = dict(zip(problems, method.combine(runner, list(problems.values())), strict=True))
     return [
-        [_calibrated(next(solved), training, chosen, method.settings) for chosen in sets]
-        for training in trainings
+        [
+            _marker(
+                [solved[number, own] for own in _problem_sets(method, chosen)],
+                [training.modalities[m] for m in chosen],
+                training.split,
+            )
+            for chosen in sets
+        ]
+        for number, training in enumerate(trainings)
     ]

@@ -19,26 +19,41 @@ def groups_per_class(y: np.ndarray, groups: np.ndarray) -> tuple[int, int]:
     return len(np.unique(groups[y == 1])), len(np.unique(groups[y == 0]))
 
 
+def independent(y: np.ndarray, groups: np.ndarray, numeric: bool) -> int:
+    """How many groups there are: in all for a numeric target, and otherwise of the smaller class."""
+    return len(np.unique(groups)) if numeric else min(groups_per_class(y, groups))
+
+
+def strata(y: np.ndarray, numeric: bool) -> np.ndarray:
+    """What folds should share evenly: the classes, or the fifths of a numeric target."""
+    if not numeric:
+        return y
+    edges = np.quantile(y, [0.2, 0.4, 0.6, 0.8])
+    # Counting from both sides gives a value that many rows share, such as no decline, a stratum of its own.
+    places = np.searchsorted(edges, y, "left") + np.searchsorted(edges, y, "right")
+    return np.unique(places, return_inverse=True)[1]
+
+
 def stratified(y: np.ndarray, groups: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    """Each row's fold. Groups are dealt largest first, each to the fold with least of its classes."""
+    """Each row's fold. Groups are dealt largest first, each to the fold with least of its strata `y`."""
     codes = np.unique(groups, return_inverse=True)[1]
-    members = np.zeros((codes.max() + 1, 2))
+    members = np.zeros((codes.max() + 1, int(y.max()) + 1))
     np.add.at(members, (codes, y.astype(int)), 1)
     shares = members / np.maximum(members.sum(0), 1)
     order = rng.permutation(len(members))
-    held, folds = np.zeros((count, 2)), np.empty(len(members), int)
+    held, folds = np.zeros((count, members.shape[1])), np.empty(len(members), int)
     for group in order[np.argsort(-members.sum(1)[order], kind="stable")]:
         folds[group] = np.lexsort((held.sum(1), (held @ shares[group]).round(14)))[0]
         held[folds[group]] += shares[group]
     return folds[codes]
 
 
-def shuffled(y: np.ndarray, groups: np.ndarray, strata: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Labels exchanged between whole groups of the same size and stratum, as the null hypothesis allows."""
+def shuffled(y: np.ndarray, groups: np.ndarray, within: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Labels exchanged between whole groups of one size and one value of `within`."""
     order = np.argsort(groups, kind="stable")
     alike: dict[tuple, list[np.ndarray]] = {}
     for rows in np.split(order, np.flatnonzero(np.diff(groups[order])) + 1):
-        alike.setdefault((len(rows), strata[rows[0]]), []).append(rows)
+        alike.setdefault((len(rows), within[rows[0]]), []).append(rows)
     result = y.copy()
     for members in map(np.array, alike.values()):
         result[members] = y[rng.permutation(members)]

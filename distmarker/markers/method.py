@@ -1,7 +1,7 @@
 """The interface of a marker's method, and the table of methods.
 
 To add one, write a `Method` and its `Scorer` in a folder, and give it a line in `METHODS`. A method only
-turns prepared scans into a raw output that rises with the target. Preparation, calibration, validation,
+turns prepared scans into a raw output that rises with the target. Preparation, fusion, validation,
 maps and storage are written once, around it, and `tests/markers/test_every_method.py` checks it.
 If it has settings of its own, they go in `settings/markers.py`.
 """
@@ -31,6 +31,7 @@ METHODS = {
     "rda": "distmarker.markers.rda.method:Rda",
     "mkl": "distmarker.markers.mkl.method:Mkl",
     "svm": "distmarker.markers.mkl.method:LinearSvm",
+    "ridge": "distmarker.markers.ridge.method:Ridge",
 }
 
 Part = TypeVar("Part")
@@ -72,7 +73,7 @@ class Fitted:
     raw: np.ndarray
     """The output on every row of the split, as the `Scorer` will give it."""
     held_out: np.ndarray | None
-    """Each training row's output from a fit without its group, if the method has such."""
+    """Each training row's output from a fit without its group, which fusion needs."""
     details: dict[str, Any] = field(default_factory=dict)
     """Plain values for the model's record, which come back as `Stored.details`."""
     by_modality: Sequence[dict[str, Any]] = ()
@@ -146,9 +147,14 @@ class Method(ABC, Generic[Part]):
     def __init__(self, settings: MarkerSettings) -> None:
         self.settings = settings
 
+    @property
+    def joins_modalities(self) -> bool:
+        """Whether a problem may hold several modalities. If not, each is solved alone, and they are fused."""
+        return False
+
     @abstractmethod
     def plan(self, shapes: Mapping[str, Scans], split: Split, memory: int, saving: bool) -> list[Stage]:
-        """The stages of one fit on modalities of these shapes, for tasks that may hold `memory` bytes."""
+        """The stages of one problem's modalities, of these shapes, for tasks that may hold `memory` bytes."""
 
     @abstractmethod
     def learn(self, runner: Runner, modality: Prepared, split: Split, place: Place) -> Part:

@@ -4,29 +4,50 @@ import logging
 from itertools import zip_longest
 from typing import Any
 
+import numpy as np
+
 from distmarker.cluster import Runner
 from distmarker.markers.fitting import Marker, Training
 from distmarker.markers.method import Description, Stored, StoredModality, find_method
-from distmarker.markers.preparation.prepare import save_preparation
+from distmarker.markers.preparation.prepare import Prepared, save_preparation
 from distmarker.store.cohort import Cohort
 from distmarker.store.model import Model
 
 log = logging.getLogger("distmarker")
 
 
+def _entry(modality: Prepared) -> dict[str, Any]:
+    grid = modality.grid and modality.grid.to_json()
+    return {"name": modality.name, "grid": grid, "voxels": len(modality.voxels)}
+
+
+def _record(training: Training, marker: Marker) -> dict[str, Any]:
+    """A problem of all the modalities has its details at the top, and any other has them in its modality."""
+    entries = [_entry(modality) for modality in training.modalities]
+    for entry, details in zip(
+        entries, (each for one in marker.solved for each in one.by_modality), strict=False
+    ):
+        entry |= details
+    record = {"calibration": marker.calibration.to_json(), "modalities": entries}
+    if len(marker.solved) == 1:
+        return record | marker.solved[0].details
+    held_out = np.column_stack([each.held_out for each in marker.solved if each.held_out is not None])
+    for entry, solved, share in zip(entries, marker.solved, marker.calibration.shares(held_out), strict=True):
+        entry |= solved.details | {"weight": round(float(share), 3)}
+    weights = ", ".join(f"{entry['name']} {entry['weight']:.0%}" for entry in entries)
+    log.info("Weights of the modalities, by their out-of-fold worth: %s.", weights)
+    return record | {"fused": True}
+
+
 def save_marker(runner: Runner, cohort: Cohort, training: Training, marker: Marker) -> dict[str, Any]:
     """Store what the method has not, and return the marker's part of the record."""
-    split, entries = training.split, []
-    for number, (modality, details) in enumerate(zip_longest(training.modalities, marker.fitted.by_modality)):
+    split = training.split
+    for number, modality in enumerate(training.modalities):
         folder = training.place_of(number).model
         assert folder
         save_preparation(runner, modality, split, folder)
-        grid = modality.grid and modality.grid.to_json()
-        entries.append(
-            {"name": modality.name, "grid": grid, "voxels": len(modality.voxels), **(details or {})}
-        )
-        if marker.calibration.levels[number]:
-            log.info("The overall level of %s separates the groups, so the marker uses it.", modality.name)
+        if modality.level_feature:
+            log.info("The overall level of %s follows the target, so the marker uses it.", modality.name)
     rows = split.rows[split.training]
     trained_on = {
         "subjects": cohort.subjects[rows].tolist(),
@@ -35,7 +56,7 @@ def save_marker(runner: Runner, cohort: Cohort, training: Training, marker: Mark
     }
     assert training.place.model
     training.place.model.write_json("training.json", trained_on)
-    return {"calibration": marker.calibration.to_json(), "modalities": entries, **marker.fitted.details}
+    return _record(training, marker)
 
 
 def stored_problems(model: Model) -> list[Stored]:
@@ -43,6 +64,8 @@ def stored_problems(model: Model) -> list[Stored]:
     modalities = [
         StoredModality(model.modality(entry["name"]), entry) for entry in model.record["modalities"]
     ]
+    if model.record.get("fused"):
+        return [Stored(modality.folder, modality.details, [modality]) for modality in modalities]
     return [Stored(model.folder, model.record, modalities)]
 
 
@@ -59,6 +82,8 @@ def summary(model: Model) -> dict[str, Any]:
     ):
         grid = model.grids[entry["name"]]
         common = {"grid": grid and str(grid), "voxels": entry["voxels"], "uses_level": bool(level)}
-        modalities[entry["name"]] = common | (facts or {})
-    shown = ("method", "controls", "cases", "left_out", "c", "support", "preparation", "settings")
+        modalities[entry["name"]] = (
+            common | (facts or {}) | {key: entry[key] for key in ("weight",) if key in entry}
+        )
+    shown = ("method", "controls", "cases", "scans", "left_out", "c", "support", "preparation", "settings")
     return {"modalities": modalities} | {key: record[key] for key in shown if key in record}

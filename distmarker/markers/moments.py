@@ -10,15 +10,25 @@ Tiles = Callable[[], Iterable[tuple[slice, np.ndarray]]]
 """Makes one pass over the same voxels of many scans: each batch's rows, and its new array of values."""
 
 
-def slopes(tiles: Iterable[tuple[slice, np.ndarray]], design: np.ndarray) -> np.ndarray:
-    """Each voxel's least-squares slopes (design columns, voxels). The first column is the intercept."""
-    solver = least_squares(design).astype(np.float32)
+def combinations(
+    tiles: Iterable[tuple[slice, np.ndarray]], weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Weighted sums (k, voxels) of the scans less the first, under weights (k, rows); and that first scan.
+
+    Differences from one scan keep float32's precision, and are exact for constant voxels.
+    """
+    weights = weights.astype(np.float32)
     total, first = 0.0, None
     for rows, tile in tiles:
-        # Sums of differences from one scan keep float32's precision, and are exact for constant voxels.
         first = tile[0].copy() if first is None else first
-        total = total + (solver[:, rows] @ (tile - first)).astype(float)
-    assert isinstance(total, np.ndarray)
+        total = total + (weights[:, rows] @ (tile - first)).astype(float)
+    assert isinstance(total, np.ndarray) and first is not None
+    return total, first
+
+
+def slopes(tiles: Iterable[tuple[slice, np.ndarray]], design: np.ndarray) -> np.ndarray:
+    """Each voxel's least-squares slopes (design columns, voxels). The first column is the intercept."""
+    total, first = combinations(tiles, least_squares(design))
     total[0] += first
     return total.astype(np.float32)
 

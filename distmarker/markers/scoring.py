@@ -24,7 +24,7 @@ class Scored:
     """A marker's view of some rows."""
 
     logits: np.ndarray
-    """The log odds of being a control."""
+    """The log odds of being a control, or the standardised prediction of a numeric target."""
     scores: np.ndarray
     unlikeness: np.ndarray
     """How unlike the training scans each row is, as a multiple of the limit."""
@@ -90,5 +90,5 @@ def score_scans(runner: Runner, model: Model, scans: Sequence[Scans], design: np
             prepared.append(replace(scans[number], steps=recipe.steps(found["levels"])))
             seen.append(scans[number] if uses_level else prepared[-1])
         outputs.append(scorer.output(runner, prepared, design, read))
-    logits = calibration.logits(np.sum(outputs, 0), levels, design)
+    logits = calibration.logits(np.column_stack(outputs), levels, design)
     return Scored(logits, calibration.scores(logits), np.max(unlikeness, 0), seen)

@@ -16,6 +16,7 @@ from distmarker.settings.markers import MarkerSettings
 log = logging.getLogger("distmarker")
 
 LEAST_PER_GROUP = 5
+"""Subjects of each class that a marker needs. A numeric target needs twice as many in all."""
 
 
 @dataclass(frozen=True)
@@ -24,28 +25,38 @@ class Subjects:
 
     usable: np.ndarray
     y: np.ndarray
-    """1 for a usable control, 0 for a usable case, and otherwise NaN."""
+    """The numeric target, or 1 for a control and 0 for a case. NaN where a row is unusable or has neither."""
     groups: np.ndarray
     """Rows that share a subject, a scan or a value of the grouping column share a number."""
     covariates: dict[str, np.ndarray]
     left_out: dict[str, int]
+    numeric: bool = False
 
     @property
     def labelled(self) -> np.ndarray:
-        """The rows of usable controls and cases."""
+        """The usable rows with a target."""
         return np.flatnonzero(np.isfinite(self.y))
 
     def require(self, rows: np.ndarray, least: int, purpose: str, settings: MarkerSettings) -> None:
-        """Refuse unless `rows` hold enough independent controls and cases."""
-        controls, cases = folds.groups_per_class(self.y[rows], self.groups[rows])
-        if min(controls, cases) < least:
+        """Refuse unless `rows` hold `least` independent subjects on each side of the target."""
+        y, groups = self.y[rows], self.groups[rows]
+        if self.numeric:
+            total, values = len(np.unique(groups)), len(np.unique(y))
+            enough = total >= 2 * least and values > 1
+            needs = f"{2 * least} subjects (or unrelated groups) whose {settings.target} is known and varies"
+            found = f"{total}, with {values} different values"
+        else:
+            controls, cases = folds.groups_per_class(y, groups)
+            enough, needs = (
+                min(controls, cases) >= least,
+                f"{least} subjects (or unrelated groups) of each class",
+            )
+            found = f"{controls} controls ({settings.control}) and {cases} cases ({settings.case})"
+        if not enough:
             others = "".join(f" {count} left out: {reason}." for reason, count in self.left_out.items())
             if settings.group:
                 others += f" Each value of {settings.group!r} counts once; for sites, use --leave-site-out."
-            raise UserError(
-                f"{purpose} needs at least {least} subjects (or unrelated groups) of each class, and has "
-                f"{controls} controls ({settings.control}) and {cases} cases ({settings.case}).{others}"
-            )
+            raise UserError(f"{purpose} needs at least {needs}, and has {found}.{others}")
 
     def split(self, training: np.ndarray, rows: np.ndarray) -> tuple[Split, Design]:
         """The split that learns from the cohort rows `training` and scores `rows`, which include them."""
@@ -57,9 +68,11 @@ class Subjects:
                 f"--adjust needs {matrix.shape[1]} slopes per voxel, too many for {len(training)} "
                 "training scans. Check that no column of IDs or dates is among the covariates."
             )
-        return Split(
-            rows, np.searchsorted(rows, training), self.y[training], self.groups[training], matrix
-        ), design
+        y, units = self.y[training], None
+        if self.numeric:
+            units = float(y.mean()), float(y.std())
+            y = (y - units[0]) / units[1]
+        return Split(rows, np.searchsorted(rows, training), y, self.groups[training], matrix, units), design
 
     def _refuse_unlearned_categories(self, training: np.ndarray, rows: np.ndarray) -> None:
         """A fold cannot adjust a scan for a category, such as a site, that none of its training scans has."""
@@ -71,21 +84,21 @@ class Subjects:
             counts = listing(f"{category!r} has {sizes[category]}" for category in rare)
             remedy = " ".join(f"--where {shlex.quote(f'{name}!={category}')}" for category in rare[:8])
             raise UserError(
-                f"Too few controls and cases share a value of {name!r} to validate with --adjust: {counts}. "
+                f"Too few subjects share a value of {name!r} to validate with --adjust: {counts}. "
                 "A fold that holds them out has no scan left from which to learn their effect. "
                 f"Leave them out with {remedy}, merge them with another {name}, or do not adjust for it."
             )
 
     def announce(self, settings: MarkerSettings) -> dict[str, int]:
-        """Log who is used, and return the numbers of control and case scans."""
-        counts = {"controls": int(np.sum(self.y == 1)), "cases": int(np.sum(self.y == 0))}
-        log.info(
-            "Scans: %d controls (%s) and %d cases (%s).",
-            counts["controls"],
-            settings.control,
-            counts["cases"],
-            settings.case,
-        )
+        """Log who is used, and return the record's counts of scans."""
+        y = self.y[self.labelled]
+        if self.numeric:
+            counts = {"scans": len(y)}
+            log.info("Scans: %d, whose %s runs from %g to %g.", len(y), settings.target, y.min(), y.max())
+        else:
+            counts = {"controls": int(np.sum(y == 1)), "cases": int(np.sum(y == 0))}
+            classes = counts["controls"], settings.control, counts["cases"], settings.case
+            log.info("Scans: %d controls (%s) and %d cases (%s).", *classes)
         for reason, count in self.left_out.items():
             log.info("Left out of training: %d with %s.", count, reason)
         for name, values in self.covariates.items():

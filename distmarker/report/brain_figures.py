@@ -13,9 +13,15 @@ _LEGENDS = {
     "subject": "Evidence in this scan\n(red: case-like)",
     "tau": "τ, against uniform",
 }
+_NUMERIC_LEGENDS = _LEGENDS | {
+    "pattern": "Correlation with the prediction\n(blue: lower where it is higher)",
+    "subject": "Evidence in this scan\n(red: for a higher value)",
+}
 
 
-def brain_figure(volume: np.ndarray, background: np.ndarray, grid: Grid, kind: str, title: str) -> Figure:
+def brain_figure(
+    volume: np.ndarray, background: np.ndarray, grid: Grid, kind: str, title: str, numeric: bool = False
+) -> Figure:
     """The strongest quarter of a `pattern`, `subject` or `tau` map. The left of the brain is on the left."""
     inside = (background != 0) | (volume != 0)
     volume = volume * inside.sum() if kind == "tau" else volume
@@ -41,6 +47,6 @@ def brain_figure(volume: np.ndarray, background: np.ndarray, grid: Grid, kind: s
         image = ax.imshow(np.ma.array(volume[cut], mask=faint).T, vmax=most, **colours, **shared)
         ax.set_title(f"L    z = {(grid.affine @ [x.mean(), y.mean(), height, 1])[2]:.0f} mm    R", fontsize=9)
         ax.set_axis_off()
-    figure.colorbar(image, ax=axes, shrink=0.7, label=_LEGENDS[kind])
+    figure.colorbar(image, ax=axes, shrink=0.7, label=(_NUMERIC_LEGENDS if numeric else _LEGENDS)[kind])
     figure.suptitle(title, parse_math=False)
     return figure

@@ -9,17 +9,31 @@ from distmarker.settings.conditions import Condition
 from distmarker.settings.markers import DEMOGRAPHICS
 
 
+def training_scans(record: Mapping[str, Any]) -> str:
+    """The scans of a marker's or a validation's record, as in "50 CN and 50 AD scans"."""
+    settings = record["settings"]
+    if settings.get("target"):
+        return f"{record['scans']:,} scans"
+    return f"{record['controls']:,} {settings['control']} and {record['cases']:,} {settings['case']} scans"
+
+
+def _task(settings: Mapping[str, Any]) -> str:
+    if settings.get("target"):
+        return f"predict {settings['target']}"
+    classes = (Condition.of_label(settings["label"], settings[key]) for key in ("control", "case"))
+    control, case = (str(each) if each.is_bound else each.value for each in classes)
+    return f"tell {control} (score 1) from {case} (score 0)"
+
+
 def _preparation(settings: Mapping[str, Any]) -> str:
     scaling = {
         "auto": "Each scan was divided by its overall level, which was kept as a feature only if it "
-        "separated the training groups.",
+        "followed the target in the training scans.",
         "global": "Each scan was divided by its overall level.",
         "none": "Scans were not rescaled.",
     }[settings["scaling"]]
-    classes = (Condition.of_label(settings["label"], settings[key]) for key in ("control", "case"))
-    control, case = (str(each) if each.is_bound else each.value for each in classes)
     return sentences(
-        f"Markers learned to tell {control} (score 1) from {case} (score 0)"
+        f"Markers learned to {_task(settings)}"
         + (f", in scans with {in_words(settings['where'])}." if settings.get("where") else "."),
         "Each scan was divided by its mean in a reference region." if settings["reference"] else scaling,
         settings["adjust"]

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from distmarker.markers.models import description
-from distmarker.report.marker_methods import marker_methods
+from distmarker.report.marker_methods import marker_methods, training_scans
 from distmarker.report.part import Part, Picture, in_words, method_name, sentences
 from distmarker.report.validation import scans_left_out
 from distmarker.store.folder import Folder
@@ -33,11 +33,8 @@ def markers_part(models: Mapping[str, Model], maps: Mapping[str, Folder], valida
         for method, r in records.items()
     }
     sizes = [f"{method_name(name)} with {description(model).size}" for name, model in models.items()]
-    trained = (
-        f"The final marker{'s were' if len(models) > 1 else ' was'} trained on {first['controls']:,} "
-        f"{first['settings']['control']} and {first['cases']:,} {first['settings']['case']} scans: "
-        f"{in_words(sizes)}."
-    )
+    subject = "The final markers were" if len(models) > 1 else "The final marker was"
+    trained = f"{subject} trained on {training_scans(first)}: {in_words(sizes)}."
     methods = sentences(
         marker_methods({method: record["settings"] for method, record in records.items()}, validated),
         trained,
@@ -45,6 +42,7 @@ def markers_part(models: Mapping[str, Model], maps: Mapping[str, Folder], valida
     )
     content = {
         "trained": trained,
+        "target": first["settings"].get("target"),
         "levels": {method: names for method, names in levels.items() if names},
         "maps": [picture for method, folder in maps.items() for picture in _pictures(method, folder)],
     }

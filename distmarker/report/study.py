@@ -36,6 +36,8 @@ def _source(scores: str | None, records: Mapping[str, Record]) -> str:
     if not scores:
         return ""
     settings = next(r["settings"] for r in records.values() if r["kind"] in ("marker", "validation"))
+    if target := settings.get("target"):
+        return f"Imaging markers predict {target} from a subject's scans. {_SOURCES[scores]}"
     return (
         f"Imaging markers score a subject's scans from 0 (like {settings['case']}) to 1 "
         f"(like {settings['control']}). {_SOURCES[scores]}"

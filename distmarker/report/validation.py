@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from distmarker.report import validation_figures as figures
-from distmarker.report.marker_methods import marker_methods
+from distmarker.report.marker_methods import marker_methods, training_scans
 from distmarker.report.part import LeftOut, Part, Rows, in_words, method_name, sentences
 
 TABLES = ("metrics", "differences", "roc", "calibration", "groups", "sites")
@@ -16,13 +16,23 @@ def _finding(record: Mapping[str, Any], first: Mapping[str, Any], differences: R
     for row in differences:
         low, high = row["difference_low"], row["difference_high"]
         side = "better than" if low > 0 else "worse than" if high < 0 else "not clearly different from"
-        other = {"svm": "a linear SVM", "demographics": f"{in_words(record['demographics'])} alone"}
+        other = {
+            "svm": "a linear SVM",
+            "ridge": "a ridge",
+            "demographics": f"{in_words(record['demographics'])} alone",
+        }
         sides.setdefault(side, []).append(other.get(row["against"], method_name(row["against"])))
+    skill, chance = ("r2", 0) if settings.get("target") else ("auc", 0.5)
+    value = f"{first[skill]:.2f} (95% interval {first[f'{skill}_low']:.2f} to {first[f'{skill}_high']:.2f}"
+    did = (
+        f"predicted {settings['target']} with an R² of"
+        if settings.get("target")
+        else f"told {settings['case']} from {settings['control']} with an AUC of"
+    )
     return sentences(
-        f"On subjects it had not seen, {method_name(first['method'])} told {settings['case']} from "
-        f"{settings['control']} with an AUC of {first['auc']:.2f} (95% interval {first['auc_low']:.2f} to "
-        f"{first['auc_high']:.2f}; 0.5 is chance and 1 is perfect).",
-        not first["auc_low"] > 0.5 and "That is not clearly better than chance.",
+        f"On subjects it had not seen, {method_name(first['method'])} {did} {value}; {chance} is chance and "
+        "1 is perfect).",
+        not first[f"{skill}_low"] > chance and "That is not clearly better than chance.",
         sides and f"It was {', and '.join(f'{side} {in_words(names)}' for side, names in sides.items())}.",
     )
 
@@ -38,8 +48,8 @@ def _methods(record: Mapping[str, Any]) -> str:
     unit = f"subject or {settings['group']}" if settings["group"] else "subject"
     return sentences(
         methods != ["demographics"] and marker_methods(dict.fromkeys(methods, settings)),
-        f"Markers were assessed on {record['controls']:,} {settings['control']} and {record['cases']:,} "
-        f"{settings['case']} scans by {design} (seed {settings['seed']}). Every step was learned inside the "
+        f"Markers were assessed on {training_scans(record)} by {design} (seed {settings['seed']}). "
+        "Every step was learned inside the "
         f"training folds, and no {unit} was on both sides of a split.",
         record["demographics"]
         and f"The same folds served for a regression on {in_words(record['demographics'])}.",
@@ -65,8 +75,9 @@ def validation_part(record: Mapping[str, Any], tables: Mapping[str, Rows]) -> Pa
         "record": record,
         "metrics": metrics,
         "differences": {row["against"]: row for row in differences},
-        "roc": figures.roc_lines(tables["roc"]),
-        "calibration": figures.calibration_lines(tables["calibration"]),
+        "roc": figures.roc_lines(tables.get("roc", [])),
+        "calibration": figures.calibration_chart(tables["calibration"]),
+        "scans": training_scans(record),
         "boxes": figures.score_boxes(groups),
         "variation": figures.variation_bars(groups),
         "sites": [row for row in tables.get("sites", []) if row["method"] == first["method"]],

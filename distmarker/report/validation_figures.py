@@ -54,9 +54,18 @@ def roc_lines(roc: Rows) -> list[Line]:
     return _lines(roc, "false_positive_rate", "true_positive_rate", (0, 0))
 
 
-def calibration_lines(calibration: Rows) -> list[Line]:
-    """The share of controls against the mean score, in each bin of scores."""
-    return _lines(calibration, "mean_score", "share_of_controls")
+def calibration_chart(calibration: Rows) -> tuple[list[Line], list[str]]:
+    """The share of controls, or the mean target, against the mean score in each bin; and the five ticks."""
+    if "mean_target" in calibration[0]:
+        lines = _lines(calibration, "mean_score", "mean_target")
+        values = [value for line in lines for point in line.points for value in point]
+        low, span = min(values), max(values) - min(values) or 1
+    else:
+        lines, low, span = _lines(calibration, "mean_score", "share_of_controls"), 0, 1
+    scaled = [
+        line._replace(points=[((x - low) / span, (y - low) / span) for x, y in line.points]) for line in lines
+    ]
+    return scaled, [f"{low + span * quarter / 4:.3g}" for quarter in range(5)]
 
 
 def score_boxes(groups: Rows) -> dict[str, list[Bar]]:

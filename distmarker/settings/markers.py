@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
-from distmarker.settings.base import Seed, Settings
+from distmarker.settings.base import Seed, Settings, as_flags
 from distmarker.settings.conditions import Conditions
 from distmarker.settings.rda import RdaSettings
 
@@ -46,12 +46,15 @@ class ScanSettings(Settings):
         return self.scaling == "auto" and not self.reference
 
 
-class _Groups(Settings):
+class _Target(Settings):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
-    label: str = Field(description="The column that holds each scan's group.")
-    control: str = Field(description="The label of controls, who score near 1, or a bound such as '<=5'.")
-    case: str = Field(description="The label of cases, who score near 0, or a bound such as '>5'.")
+    label: str = Field("", description="The column that holds each scan's group.")
+    control: str = Field("", description="The label of controls, who score near 1, or a bound such as '<=5'.")
+    case: str = Field("", description="The label of cases, who score near 0, or a bound such as '>5'.")
+    target: str = Field(
+        "", description="A column of numbers to predict, in place of --label, --control and --case."
+    )
     where: Conditions[tuple[str, ...]] = Field(
         (), description="Use only the scans with COLUMN=VALUE, or within a bound such as 'age>=60'; repeat."
     )
@@ -65,10 +68,27 @@ class _Groups(Settings):
     )
     missing: tuple[str, ...] = Field((), description="A column's codes for a missing value, as COLUMN=-4,-1.")
 
+    @model_validator(mode="after")
+    def _one_target(self) -> Self:
+        groups = {"label": self.label, "control": self.control, "case": self.case}
+        if self.target and (given := [name for name, value in groups.items() if value]):
+            raise ValueError(f"--target predicts a number, so leave out {as_flags(given)}.")
+        if not self.target and (lacking := [name for name, value in groups.items() if not value]):
+            raise ValueError(
+                f"--{lacking[0]}: Field required. Give --label, --control and --case to tell two "
+                "groups apart, or --target to predict a number."
+            )
+        return self
+
+    @property
+    def predicted(self) -> str:
+        """The column that the marker learns."""
+        return self.target or self.label
+
 
 DEMOGRAPHICS = "demographics"
 """The baseline that sees no scan. Every other name is one of `distmarker.markers.method.METHODS`."""
-COMPARED = ("rda", "mkl", "svm", DEMOGRAPHICS)
+COMPARED = ("rda", "mkl", "svm", "ridge", DEMOGRAPHICS)
 """What a validation compares by default."""
 
 _READ_BY: dict[str, tuple[str, ...]] = {
@@ -90,14 +110,14 @@ def _ignored_by(methods: Collection[str]) -> dict[str, str]:
     return found
 
 
-class MarkerSettings(RdaSettings, MklSettings, ScanSettings, _Groups):
+class MarkerSettings(RdaSettings, MklSettings, ScanSettings, _Target):
     """What training and validation share."""
 
 
 class TrainSettings(MarkerSettings):
     """One marker."""
 
-    method: str = Field("rda", description="The kind of marker: rda or mkl.")
+    method: str = Field("rda", description="The kind of marker: rda, mkl or ridge.")
 
     def ignored(self) -> dict[str, str]:
         return super().ignored() | _ignored_by([self.method])
@@ -119,7 +139,9 @@ class ValidateSettings(MarkerSettings):
     demographics: tuple[str, ...] = Field(
         (), description="A column of the demographic baseline; repeat. Default: age and sex."
     )
-    permutations: int = Field(0, ge=0, description="Test each AUC against this many shuffles of the labels.")
+    permutations: int = Field(
+        0, ge=0, description="Test each AUC or R² against this many shuffles of the labels."
+    )
 
     @property
     def methods(self) -> tuple[str, ...]:

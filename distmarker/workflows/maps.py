@@ -55,9 +55,11 @@ def maps(
             for kind, volume in by_kind.items():
                 output.stage.write(f"{stem}_{kind}.nii.gz", nifti_bytes(volume, grid))
                 if kind != "mean":
-                    figure = brain_figure(
-                        volume, by_kind["mean"], grid, kind, f"{model.record['method']}, {name}"
+                    title, numeric = (
+                        f"{model.record['method']}, {name}",
+                        model.record["settings"].get("target"),
                     )
+                    figure = brain_figure(volume, by_kind["mean"], grid, kind, title, bool(numeric))
                     output.stage.write(f"{stem}_{kind}.png", png_bytes(figure))
         sources = {"model": model.record["fingerprint"], "cohort": matched.cohort.fingerprint}
         return output.publish(

@@ -29,7 +29,8 @@ def score(
 ) -> pd.DataFrame:
     """Score every row of a cohort, and write the table to `out` if given.
 
-    `score` runs from 0 to 1, control-like; it is empty for a row that lacks a modality or a covariate.
+    `score` runs from 0 to 1, control-like, or is the prediction of a numeric target, in its units. It is
+    empty for a row that lacks a modality or a covariate.
     `atypical` marks scans unlike the training set, whose `unlikeness` is above 1.
     `missing` adds to the codes for missing values that the model was trained with.
     """

@@ -42,6 +42,8 @@ def test_auc_and_accuracy_match_scikit_learn(rng):
     assert found.value == pytest.approx(reference.roc_auc_score(y, scores))
     summary = metrics.summary(scores[None], y)
     assert summary["balanced_accuracy"] == pytest.approx(reference.balanced_accuracy_score(y, scores >= 0.5))
+    assert summary["sensitivity"] == pytest.approx(reference.recall_score(y, scores >= 0.5, pos_label=0))
+    assert summary["specificity"] == pytest.approx(reference.recall_score(y, scores >= 0.5))
     assert summary["brier"] == pytest.approx(
         reference.brier_score_loss(y, scores, sample_weight=link.balanced(y))
     )

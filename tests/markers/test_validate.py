@@ -16,7 +16,7 @@ from distmarker.settings.simulate import SimulateSettings
 from distmarker.workflows.simulate import simulate
 from tests.markers.cohorts import FLAGS, GROUPS, plain, quick
 
-VOXEL_METHODS = ["rda", "mkl", "svm"]
+VOXEL_METHODS = ["rda", "mkl", "svm", "ridge"]
 
 
 def run(cohort, out, **settings):
@@ -34,7 +34,7 @@ def test_the_command_compares_methods_and_modalities(cli, cohort, study, tmp_pat
     flags = ["--folds", 3, "--blocks", 10, "--modality", "t1", "--modality", "av45", "--out", tmp_path / "v"]
     result = cli("validate", cohort.folder, *FLAGS, *flags, "--json").json
     metrics = pd.read_csv(tmp_path / "v/metrics.csv").set_index("method")
-    assert list(metrics.index[:5]) == ["rda", "mkl", "svm", "demographics", "rda:t1"] and len(metrics) == 10
+    assert list(metrics.index[:6]) == [*VOXEL_METHODS, "demographics", "rda:t1"] and len(metrics) == 13
     assert (metrics["auc_low"] < metrics["auc"]).all() and (metrics["auc"] < metrics["auc_high"]).all()
     assert metrics.loc["rda", "auc"] > 0.85 > metrics.loc["demographics", "auc"]
     gap = next(

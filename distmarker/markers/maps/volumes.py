@@ -41,15 +41,15 @@ def volumes(
 ) -> Iterator[tuple[str, Grid, Arrays]]:
     """Each modality's name, grid and volumes by kind. The scored row at `place` gets a map of its own."""
     method = find_method(model.record["method"])
+    # A pattern is positive where values are higher in cases, or with a higher target.
+    evidence = scored.logits if model.record["settings"].get("target") else -scored.logits
     own = [
         method.load(each).maps(modality) for each in stored_problems(model) for modality in each.modalities
     ]
     for (name, grid), scans, own_maps in zip(model.grids.items(), scored.seen, own, strict=True):
         assert grid is not None
         tasks = [scans.slab(slab) for slab in slabs(scans.width, 2 * SLAB)]
-        parts = list(
-            runner.map(partial(_map_slab, design, -scored.logits, place), tasks, label=f"Mapping {name}")
-        )
+        parts = list(runner.map(partial(_map_slab, design, evidence, place), tasks, label=f"Mapping {name}"))
         found = {kind: np.concatenate([part[kind] for part in parts]) for kind in parts[0]} | own_maps
         filled, voxels = {kind: np.zeros(grid.shape, np.float32) for kind in found}, model.voxels(name)
         for kind, values in found.items():

@@ -56,6 +56,7 @@ def fit_machine(options: Options, task: Task) -> None:
         options.kernels,
         options.c,
         options.norm,
+        split.numeric,
     )
     raw = [
         machine.decide([part.take(rows) for part in products])

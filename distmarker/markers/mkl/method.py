@@ -39,6 +39,11 @@ class Mkl(Method[Compared]):
         """The p under whose norm the kernels' weights are learned. None mixes them uniformly."""
         return self.settings.norm if len(self.kernels) > 1 else None
 
+    @property
+    def joins_modalities(self) -> bool:
+        """Learned kernel weights already weigh the modalities."""
+        return bool(self.norm)
+
     def plan(self, shapes: Mapping[str, Scans], split: Split, memory: int, saving: bool) -> list[Stage]:
         held = machines.machine_bytes(split, len(shapes), bool(self.norm))
         return [

@@ -10,25 +10,30 @@ from distmarker.markers.mkl.kernels import kernels, mix, spread
 from distmarker.markers.products import Products
 
 C_GRID = (0.1, 0.3, 1.0, 3.0, 10.0, 100.0)
+NUMERIC_C_GRID = (0.03, 0.1, 0.3, 1.0, 3.0)
+TUBE = 0.1
+"""The error, in SDs of a numeric target, that costs nothing."""
 INNER_FOLDS = 10
 _MOST_ROUNDS = 300
 
 
-def solve(kernel: np.ndarray, y: np.ndarray, c: float) -> np.ndarray:
-    """Each row's signed dual coefficient, with controls (1) positive and both groups weighing the same."""
+def solve(kernel: np.ndarray, y: np.ndarray, c: float, numeric: bool = False) -> np.ndarray:
+    """Each row's signed dual coefficient, which is positive for controls (1) or high targets."""
     from sklearn import config_context
-    from sklearn.svm import SVC
+    from sklearn.svm import SVC, SVR
 
     # A tight tolerance keeps rounding in the Gram matrix from moving the scores.
+    shared = {"C": c, "kernel": "precomputed", "tol": 1e-6}
     with config_context(assume_finite=True, skip_parameter_validation=True):
-        machine = SVC(C=c, kernel="precomputed", tol=1e-6).fit(kernel, y.astype(int), link.balanced(y))
+        machine = SVR(epsilon=TUBE, **shared) if numeric else SVC(**shared)
+        machine.fit(kernel, y, link.row_weights(y, numeric))
     coefficients = np.zeros(len(y))
     coefficients[machine.support_] = machine.dual_coef_[0]
     return coefficients
 
 
 def learn_weights(
-    stack: np.ndarray, y: np.ndarray, c: float, norm: float, tolerance: float = 1e-4
+    stack: np.ndarray, y: np.ndarray, c: float, norm: float, numeric: bool = False, tolerance: float = 1e-4
 ) -> np.ndarray:
     """The weights, of unit ℓp norm, of kernels (kernels, rows, rows).
 
@@ -37,35 +42,44 @@ def learn_weights(
     """
     weights = np.full(len(stack), len(stack) ** (-1 / norm))
     for _ in range(_MOST_ROUNDS):
-        coefficients = solve(np.tensordot(weights, stack, 1), y, c)
+        coefficients = solve(np.tensordot(weights, stack, 1), y, c, numeric)
         margins = np.maximum(stack @ coefficients @ coefficients, 1e-300)
         best = margins.max() * np.linalg.norm(
             margins / margins.max(), norm / (norm - 1) if norm > 1 else np.inf
         )
-        if best - weights @ margins <= tolerance * (2 * np.abs(coefficients).sum() - weights @ margins):
+        size = np.abs(coefficients).sum()
+        linear_part = y @ coefficients - TUBE * size if numeric else size
+        if best - weights @ margins <= tolerance * (2 * linear_part - weights @ margins):
             break
         weights = (weights**2 * margins) ** (1 / (norm + 1))
         weights /= np.linalg.norm(weights, norm)
     return weights
 
 
-def _midpoint(decisions: np.ndarray, y: np.ndarray) -> float:
+def _midpoint(decisions: np.ndarray, y: np.ndarray, numeric: bool) -> float:
     """Stands in for the SVM's offset, which is arbitrary when every coefficient is at its bound."""
-    return float(np.mean(link.balanced(y) * decisions))
+    return float(np.mean(link.row_weights(y, numeric) * decisions))
 
 
-def _path(kernel: np.ndarray, y: np.ndarray, cs: Sequence[float]) -> Iterator[np.ndarray]:
+def _path(
+    kernel: np.ndarray, y: np.ndarray, cs: Sequence[float], numeric: bool = False
+) -> Iterator[np.ndarray]:
     """`solve` for each ascending C. Once no coefficient is at its bound, a larger C changes nothing."""
     bounded = True
     for c in cs:
         if bounded:
-            coefficients = solve(kernel, y, c)
-            bounded = bool((np.abs(coefficients) > 0.999 * c * link.balanced(y)).any())
+            coefficients = solve(kernel, y, c, numeric)
+            bounded = bool((np.abs(coefficients) > 0.999 * c * link.row_weights(y, numeric)).any())
         yield coefficients
 
 
 def _held_out(
-    stack: np.ndarray, y: np.ndarray, folds: np.ndarray, cs: Sequence[float], norm: float | None
+    stack: np.ndarray,
+    y: np.ndarray,
+    folds: np.ndarray,
+    cs: Sequence[float],
+    norm: float | None,
+    numeric: bool,
 ) -> dict[float, np.ndarray]:
     """For each C, each row's decision value from a machine fitted without its fold.
 
@@ -75,22 +89,22 @@ def _held_out(
     for fold in np.unique(folds):
         rest, kernel = np.flatnonzero(folds != fold), stack[0]
         if norm:
-            weights = learn_weights(stack[:, rest[:, None], rest], y[rest], cs[0], norm)
+            weights = learn_weights(stack[:, rest[:, None], rest], y[rest], cs[0], norm, numeric)
             kernel = np.tensordot(weights, stack, 1)
         coefficients = np.zeros((len(cs), len(y)))
-        coefficients[:, rest] = list(_path(kernel[np.ix_(rest, rest)], y[rest], cs))
+        coefficients[:, rest] = list(_path(kernel[np.ix_(rest, rest)], y[rest], cs, numeric))
         for c, values in zip(cs, coefficients @ kernel, strict=True):
-            decisions[c][folds == fold] = values[folds == fold] - _midpoint(values[rest], y[rest])
+            decisions[c][folds == fold] = values[folds == fold] - _midpoint(values[rest], y[rest], numeric)
     return decisions
 
 
-def _choose_c(tried: dict[float, np.ndarray], y: np.ndarray) -> float:
+def _choose_c(tried: dict[float, np.ndarray], y: np.ndarray, numeric: bool) -> float:
     """The C nearest 1 whose calibrated out-of-fold loss is within two paired standard errors of the best.
 
     Kernels have unit spread, so 1 is C's natural size. In a small cohort the best-looking C is noise.
     """
     losses = {
-        c: link.cross_entropy(link.apply(link.calibrate(values[:, None], y), values[:, None]), y)
+        c: link.losses(link.apply(link.calibrate(values[:, None], y, numeric), values[:, None]), y, numeric)
         for c, values in tried.items()
     }
     best = min(losses.values(), key=np.mean)
@@ -124,6 +138,7 @@ def fit(
     count: int,
     c: float | None,
     norm: float | None,
+    numeric: bool,
 ) -> tuple[Machine, np.ndarray]:
     """Fit the first `count` kernels of each modality. Returns the machine and out-of-fold decision values.
 
@@ -139,14 +154,15 @@ def fit(
                 stack[len(spreads)] = kernel / spread(kernel)
             spreads.append(spread(kernel))
             uniform += kernel / (spreads[-1] * total)
-    tried = _held_out(uniform, y, folds, [c] if c else C_GRID, None)
-    c = _choose_c(tried, y)
+    tried = _held_out(uniform, y, folds, [c] if c else NUMERIC_C_GRID if numeric else C_GRID, None, numeric)
+    c = _choose_c(tried, y, numeric)
     weights, kernel, held_out = np.full(total, 1 / total), uniform[0], tried[c]
     if norm:
         # Weights of unit ℓp norm sum to more than 1; dividing C to match keeps the regularisation chosen.
         c /= total ** (1 - 1 / norm) if len(tried) > 1 else 1
-        weights, held_out = learn_weights(stack, y, c, norm), _held_out(stack, y, folds, [c], norm)[c]
+        weights = learn_weights(stack, y, c, norm, numeric)
+        held_out = _held_out(stack, y, folds, [c], norm, numeric)[c]
         kernel = np.tensordot(weights, stack, 1)
-    coefficients = solve(kernel, y, c)
+    coefficients = solve(kernel, y, c, numeric)
     shaped = weights.reshape(-1, count), (weights / spreads).reshape(-1, count)
-    return Machine(units, *shaped, coefficients, _midpoint(kernel @ coefficients, y), c), held_out
+    return Machine(units, *shaped, coefficients, _midpoint(kernel @ coefficients, y, numeric), c), held_out

@@ -8,6 +8,7 @@ import numpy as np
 from distmarker.cluster import Runner
 from distmarker.errors import UserError, listing
 from distmarker.markers.preparation import measures, typicality
+from distmarker.markers.preparation.levels import LevelFeature
 from distmarker.markers.preparation.mask import derive_mask
 from distmarker.markers.preparation.recipe import Recipe
 from distmarker.markers.scans import Scans, by_span
@@ -39,6 +40,8 @@ class Prepared:
     recipe: Recipe
     scans: Scans
     levels: np.ndarray
+    level_feature: LevelFeature | None
+    """How the level enters the link, if it does."""
     shared: Folder
     """Scratch for what does not depend on the labels, which folds with one mask share."""
 
@@ -76,7 +79,9 @@ def prepare(
     recipe = Recipe(settings.scaling != "none")
     scans = replace(scans, steps=recipe.steps(levels))
     prior = None if maps.prior is None else maps.prior[voxels]
-    return Prepared(name, modality.grid, voxels, reference, prior, recipe, scans, levels, shared)
+    training = levels[split.training], split.design[split.training], split.y, split.groups
+    feature = LevelFeature.learn(*training) if settings.uses_levels else None
+    return Prepared(name, modality.grid, voxels, reference, prior, recipe, scans, levels, feature, shared)
 
 
 def unlikeness(runner: Runner, prepared: Prepared, split: Split) -> np.ndarray:

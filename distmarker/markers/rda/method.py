@@ -29,6 +29,11 @@ class Rda(Method[Learners]):
     explain = staticmethod(words.explain)
     describe = staticmethod(words.describe)
 
+    @property
+    def joins_modalities(self) -> bool:
+        """Without inner folds there is nothing to fuse on, so one ridge pools all, as in the paper."""
+        return not self.settings.holdout_folds
+
     def plan(self, shapes: Mapping[str, Scans], split: Split, memory: int, saving: bool) -> list[Stage]:
         return costs.stages(shapes, split, self.settings)
 

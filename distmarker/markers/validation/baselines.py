@@ -1,7 +1,6 @@
 """Baselines that see no scan: a regression on columns of the table, such as age and sex."""
 
 import numpy as np
-from scipy.special import expit
 
 from distmarker.markers import link
 from distmarker.markers.preparation.covariates import Covariates
@@ -20,5 +19,5 @@ def baseline_scores(covariates: Covariates, split: Split) -> np.ndarray:
             known = seen[np.isfinite(seen)]
             columns.append(np.nan_to_num(values - known.mean()) if len(known) else np.zeros(len(values)))
     features = np.column_stack(columns)
-    fit = link.regress(features[split.training], split.y, np.full(len(columns), -np.inf))
-    return expit(link.apply(fit, features))
+    fit = link.regress(features[split.training], split.y, np.full(len(columns), -np.inf), split.numeric)
+    return link.scores(link.apply(fit, features), split.units)

@@ -1,5 +1,6 @@
 """How well out-of-fold scores separate controls (1) from cases (0), and how sure that is."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,20 +23,34 @@ def _pairs(scores: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray
     )
 
 
+def resampled_weights(groups: np.ndarray, seed: int | None) -> Iterator[np.ndarray]:
+    """Batches (draws, rows) of how often each row's group is drawn in a bootstrap; none without a seed."""
+    if seed is not None:
+        rng, codes = np.random.default_rng(seed), np.unique(groups, return_inverse=True)[1]
+        size = codes.max() + 1
+        for _ in range(RESAMPLES // _BATCH):
+            yield rng.multinomial(size, np.full(size, 1 / size), _BATCH)[:, codes]
+
+
 @dataclass(frozen=True)
-class Auc:
-    """A cross-validated AUC, and its departure from that in each resample of the groups."""
+class Estimate:
+    """A cross-validated measure, and its departure from that in each resample of the groups."""
 
     value: float
     errors: np.ndarray
 
-    def __sub__(self, other: "Auc") -> "Auc":
-        return Auc(self.value - other.value, self.errors - other.errors)
+    def __sub__(self, other: "Estimate") -> "Estimate":
+        return Estimate(self.value - other.value, self.errors - other.errors)
 
     @property
     def margin(self) -> float:
         """Half the 95% interval, which does not shrink to zero as the same subjects are split again."""
         return float(1.96 * self.errors[np.isfinite(self.errors)].std())
+
+
+@dataclass(frozen=True)
+class Auc(Estimate):
+    """A cross-validated AUC."""
 
     def interval(self, smaller_class: int) -> tuple[float, float]:
         """The 95% interval, formed on the logit scale. `smaller_class` bounds it when no pair is wrong."""
@@ -57,27 +72,26 @@ def auc(scores: np.ndarray, folds: np.ndarray, y: np.ndarray, groups: np.ndarray
     def count(weights: np.ndarray) -> np.ndarray:
         return np.array([_pairs(scores[repeat, rows], y[rows], weights[:, rows]) for repeat, rows in members])
 
-    plain, resampled = count(np.ones((1, len(y))))[:, :, 0], [np.empty(0)]
     with np.errstate(invalid="ignore"):
-        if seed is not None:
-            rng, codes = np.random.default_rng(seed), np.unique(groups, return_inverse=True)[1]
-            size = codes.max() + 1
-            for _ in range(RESAMPLES // _BATCH):
-                drawn = rng.multinomial(size, np.full(size, 1 / size), _BATCH)
-                resampled.append(np.divide(*count(drawn[:, codes]).sum(0)))
-        value = float(np.divide(*plain.sum(0)))
+        value = float(np.divide(*count(np.ones((1, len(y))))[:, :, 0].sum(0)))
+        resampled = [
+            np.empty(0),
+            *(np.divide(*count(each).sum(0)) for each in resampled_weights(groups, seed)),
+        ]
     # Resampling fixed scores misses that each subject also trained the other folds' markers. That doubles
     # the variance at chance, and fades as the marker's direction becomes certain.
     return Auc(value, (np.concatenate(resampled) - value) * np.sqrt(1 + 4 * value * (1 - value)))
 
 
 def summary(scores: np.ndarray, y: np.ndarray) -> dict[str, float]:
-    """Accuracy at ½ and calibration of scores (repeats, rows), with both groups weighted equally."""
+    """Accuracy at ½ and calibration of scores (repeats, rows). Sensitivity is the share of cases found."""
     flat, labels = scores.ravel(), np.tile(y, len(scores))
     weights, inside = balanced(labels), np.clip(flat, 1e-12, 1 - 1e-12)
     intercept, slope = regress(np.log(inside / (1 - inside))[:, None], labels, np.array([-np.inf]))
     return {
         "balanced_accuracy": float(np.mean(weights * ((flat >= 0.5) == labels))),
+        "sensitivity": float(np.mean(flat[labels == 0] < 0.5)),
+        "specificity": float(np.mean(flat[labels == 1] >= 0.5)),
         "brier": float(np.mean(weights * (flat - labels) ** 2)),
         "calibration_slope": float(slope),
         "calibration_intercept": float(intercept),

@@ -50,11 +50,18 @@ def _repeat(
         repeat = Repeat(name, subjects, np.unique(sites[labelled], return_inverse=True)[1])
     else:
         rng = stream(settings.seed, Stream.VALIDATION_FOLDS, number)
-        drawn = folds.stratified(subjects.y[labelled], subjects.groups[labelled], settings.folds, rng)
+        drawn = folds.stratified(
+            folds.strata(subjects.y[labelled], subjects.numeric),
+            subjects.groups[labelled],
+            settings.folds,
+            rng,
+        )
         repeat = Repeat(name, subjects, drawn)
     for fold in np.unique(repeat.folds):
         subjects.require(repeat.training(fold), LEAST_PER_GROUP, "Training without one fold", settings)
-    if not any(len(set(repeat.y[repeat.folds == fold])) == 2 for fold in np.unique(repeat.folds)):
+    if not subjects.numeric and not any(
+        len(set(repeat.y[repeat.folds == fold])) == 2 for fold in np.unique(repeat.folds)
+    ):
         raise UserError(
             "No fold holds both a control and a case, so the label cannot be told from the site or group."
         )
@@ -73,7 +80,7 @@ def lay_out(
     elif sites is None:
         raise UserError("--leave-site-out needs a column of sites. Name it with --site.")
     elif "" in sites[labelled] or len(set(sites[labelled])) < 2:
-        raise UserError("--leave-site-out needs two sites or more, and a site for every control and case.")
+        raise UserError("--leave-site-out needs two sites or more, and a site for every labelled scan.")
     count = settings.repeats if sites is None else 1
     true = [_repeat(f"repeat-{number}", number, subjects, sites, settings) for number in range(count)]
     strata, shuffles = np.zeros(len(labelled)) if sites is None else sites[labelled], []

@@ -26,8 +26,8 @@ class Validation:
 
     comparison: Comparison
     subjects: Subjects
-    labels: np.ndarray
-    """Each row's group as the table names it, for summaries."""
+    labels: np.ndarray | None
+    """Each row's group as the table names it, for summaries. A numeric target has none."""
     sites: np.ndarray | None
     repeats: list[Repeat]
     shuffles: list[Repeat]
@@ -64,7 +64,8 @@ class Validation:
         if self.sites is not None and any(self.sites[labelled]):
             result["sites"] = tables.by_site(tested, self.sites[labelled], seed)
         scores = tables.out_of_fold(_splits(self.repeats), fitted, self.subjects.groups, names)
-        result["groups"] = tables.by_group(scores, self.labels, set(self.labels[labelled]))
+        if self.labels is not None:
+            result["groups"] = tables.by_group(scores, self.labels, set(self.labels[labelled]))
         atypical = pd.Series(unlikeness, scores.index).reindex(rows.index) > 1
         result["scores"] = rows.assign(score=scores[names[0]], in_training=False, atypical=atypical).join(
             scores

@@ -1,5 +1,6 @@
 """Turns each fold's scores into the tables that a validation saves."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Self
@@ -7,14 +8,19 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from distmarker.markers.folds import groups_per_class
+from distmarker.markers.folds import independent
 from distmarker.markers.split import Split
-from distmarker.markers.validation import metrics
+from distmarker.markers.validation import metrics, regression
 from distmarker.markers.validation.repeats import Repeat
 from distmarker.store.folder import Arrays
 
 _LEAST_SUMMARISED = 5
 """Smaller groups are left out of summaries, which would otherwise show single subjects' scores."""
+_CURVES: dict[str, tuple[Callable, tuple[str, str]]] = {
+    "roc": (metrics.roc, ("false_positive_rate", "true_positive_rate")),
+    "calibration": (metrics.reliability, ("mean_score", "share_of_controls")),
+}
+_NUMERIC_CURVES = {"calibration": (regression.reliability, ("mean_score", "mean_target"))}
 
 
 @dataclass(frozen=True)
@@ -25,6 +31,7 @@ class Tested:
     folds: np.ndarray
     y: np.ndarray
     groups: np.ndarray
+    numeric: bool
 
     @classmethod
     def collect(cls, repeats: list[Repeat], fitted: dict[str, Arrays], methods: list[str]) -> Self:
@@ -38,60 +45,69 @@ class Tested:
                 for method in methods:
                     scores[method][number, held] = fitted[f"{repeat.name}-{fold}"][method][places[held]]
         folds = np.array([repeat.folds for repeat in repeats])
-        return cls(scores, folds, repeats[0].y, subjects.groups[subjects.labelled])
+        return cls(scores, folds, repeats[0].y, subjects.groups[subjects.labelled], subjects.numeric)
 
-    def auc(self, method: str, seed: int | None = None) -> metrics.Auc:
-        """A method's AUC; with a seed, also its resamples."""
+    def skill(self, method: str, seed: int | None = None) -> metrics.Auc | regression.Explained:
+        """A method's AUC or R²; with a seed, also its resamples."""
+        if self.numeric:
+            return regression.r2(self.scores[method], self.y, self.groups, seed)
         return metrics.auc(self.scores[method], self.folds, self.y, self.groups, seed)
 
     def take(self, rows: np.ndarray) -> "Tested":
         """The same for some of the rows."""
         scores = {method: values[:, rows] for method, values in self.scores.items()}
-        return Tested(scores, self.folds[:, rows], self.y[rows], self.groups[rows])
+        return Tested(scores, self.folds[:, rows], self.y[rows], self.groups[rows], self.numeric)
 
-    def describe(self, method: str, auc: metrics.Auc) -> dict[str, object]:
+    def counts(self) -> dict[str, int]:
+        """The numbers of scans."""
+        if self.numeric:
+            return {"scans": len(self.y)}
+        return {"controls": int(self.y.sum()), "cases": int((1 - self.y).sum())}
+
+    def describe(self, method: str, skill: metrics.Auc | regression.Explained) -> dict[str, object]:
         """A method's row of metrics."""
-        low, high = auc.interval(min(groups_per_class(self.y, self.groups)))
-        row = {"method": method, "auc": auc.value, "auc_low": low, "auc_high": high}
-        return row | metrics.summary(self.scores[method], self.y)
+        name, summary = ("r2", regression.summary) if self.numeric else ("auc", metrics.summary)
+        low, high = skill.interval(independent(self.y, self.groups, self.numeric))
+        row = {"method": method, name: skill.value, f"{name}_low": low, f"{name}_high": high}
+        return row | summary(self.scores[method], self.y)
+
+
+def _curves(tested: Tested) -> dict[str, pd.DataFrame]:
+    kinds = _NUMERIC_CURVES if tested.numeric else _CURVES
+    return {
+        name: pd.concat(
+            pd.DataFrame({"method": method, **dict(zip(columns, curve(scores, tested.y), strict=True))})
+            for method, scores in tested.scores.items()
+        )
+        for name, (curve, columns) in kinds.items()
+    }
 
 
 def comparison(tested: Tested, first: Tested, shuffles: list[Tested], seed: int) -> dict[str, pd.DataFrame]:
     """Metrics, paired differences and curves. `first` is the one repeat that shuffles are compared with."""
-    aucs = {method: tested.auc(method, seed) for method in tested.scores}
-    table = pd.DataFrame([tested.describe(method, auc) for method, auc in aucs.items()])
+    skills = {method: tested.skill(method, seed) for method in tested.scores}
+    table = pd.DataFrame([tested.describe(method, skill) for method, skill in skills.items()])
     if shuffles:
-        beaten = [sum(s.auc(method).value >= first.auc(method).value for s in shuffles) for method in aucs]
+        beaten = [sum(s.skill(m).value >= first.skill(m).value for s in shuffles) for m in skills]
         table["p_value"] = (1 + np.array(beaten)) / (1 + len(shuffles))
-    gaps = {pair: aucs[pair[0]] - aucs[pair[1]] for pair in combinations(aucs, 2)}
+    gaps = {pair: skills[pair[0]] - skills[pair[1]] for pair in combinations(skills, 2)}
     differences = pd.DataFrame(
         [(*pair, gap.value, gap.value - gap.margin, gap.value + gap.margin) for pair, gap in gaps.items()],
         columns=["method", "against", "difference", "difference_low", "difference_high"],
     )
-    tables = {"metrics": table, "differences": differences}
-    for name, curve, columns in (
-        ("roc", metrics.roc, ("false_positive_rate", "true_positive_rate")),
-        ("calibration", metrics.reliability, ("mean_score", "share_of_controls")),
-    ):
-        tables[name] = pd.concat(
-            pd.DataFrame({"method": method, **dict(zip(columns, curve(scores, tested.y), strict=True))})
-            for method, scores in tested.scores.items()
-        )
-    return tables
+    return {"metrics": table, "differences": differences} | _curves(tested)
 
 
 def by_site(tested: Tested, sites: np.ndarray, seed: int) -> pd.DataFrame:
-    """Each site's metrics, which are empty where it has only one class."""
+    """Each site's metrics, which are empty where its target does not vary."""
     rows = []
     for site in sorted(set(sites) - {""}):
         part = tested.take(sites == site)
-        counts = {"site": site, "controls": int(part.y.sum()), "cases": int((1 - part.y).sum())}
+        measurable = np.ptp(part.y) and (not part.numeric or len(part.y) >= _LEAST_SUMMARISED)
         for method in tested.scores:
-            auc = part.auc(method, seed) if counts["controls"] and counts["cases"] else None
-            rows.append(
-                counts
-                | (part.describe(method, auc) if auc and np.isfinite(auc.value) else {"method": method})
-            )
+            skill = part.skill(method, seed) if measurable else None
+            found = part.describe(method, skill) if skill and np.isfinite(skill.value) else {"method": method}
+            rows.append({"site": site} | part.counts() | found)
     return pd.DataFrame(rows)
 
 
@@ -123,9 +139,10 @@ def by_group(scores: pd.DataFrame, labels: np.ndarray, trained: set[str]) -> pd.
 
 def by_fold(tested: Tested, rows: pd.DataFrame) -> pd.DataFrame:
     """Each labelled row's fold and scores in each repeat. `rows` identifies them."""
+    target = {"target": tested.y} if tested.numeric else {"control": tested.y == 1}
     return pd.concat(
         rows.assign(
-            control=tested.y == 1,
+            **target,
             repeat=number,
             fold=folds,
             **{name: scores[number] for name, scores in tested.scores.items()},

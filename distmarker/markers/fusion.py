@@ -1,0 +1,32 @@
+"""Weighs modalities by their out-of-fold worth, so that a weak one costs nothing and a good one adds.
+
+Each modality has its own marker. Their outputs on training subjects whom they did not see are stacked by
+one regression with no negative slope. A modality enters only on evidence: a slope fitted to noise is noise.
+"""
+
+import numpy as np
+
+from distmarker.markers import link
+from distmarker.markers.split import Split
+
+EVIDENCE = 2.0
+"""The standard errors by which a modality's out-of-fold output must follow the target."""
+
+
+def worth(held_out: np.ndarray, split: Split) -> np.ndarray:
+    """The correlation of each column (training rows, modalities) with the target, in standard errors."""
+    centred, y = held_out - held_out.mean(0), split.y - split.y.mean()
+    lengths = np.linalg.norm(centred, axis=0) * np.linalg.norm(y)
+    correlations = np.divide(y @ centred, lengths, out=np.zeros(len(lengths)), where=lengths > 0)
+    return correlations * np.sqrt(len(np.unique(split.groups)))
+
+
+def fuse(held_out: np.ndarray, levels: np.ndarray, split: Split) -> np.ndarray:
+    """The link's intercept, a slope for each column of `held_out`, and one for each column of `levels`."""
+    evidence = worth(held_out, split)
+    best, *others = np.argsort(-evidence, kind="stable")
+    features = np.column_stack([held_out, levels])
+    kept = [best, *(m for m in others if evidence[m] > EVIDENCE), *range(len(evidence), features.shape[1])]
+    coefficients = np.zeros(1 + features.shape[1])
+    coefficients[[0, *np.add(kept, 1)]] = link.calibrate(features[:, kept], split.y, split.numeric)
+    return coefficients

@@ -1,0 +1,1 @@
+"""Ridge regression on all voxels. Start at `method.py`."""
