@@ -70,7 +70,7 @@ def study(tmp_path):
 @pytest.fixture
 def reads(monkeypatch):
     """The names of the scans whose voxels are read, in order."""
-    from distmarker.workflows.ingest import scan
+    from distmarker.cohorts.ingest import scan
 
     names, read_image = [], scan.read_image
 

@@ -5,12 +5,13 @@ import numpy as np
 import pytest
 
 from distmarker.cluster import open_runner
+from distmarker.cohorts.ingest import tasks
 from distmarker.errors import UserError
 from distmarker.settings.compute import Compute
 from distmarker.settings.ingest import IngestSettings
 from distmarker.store.cohort import Cohort
 from distmarker.store.matrix import Matrix
-from distmarker.workflows.ingest import plan_ingest, tasks
+from distmarker.workflows.ingest import plan_ingest
 
 
 def spoil(study):
@@ -64,8 +65,8 @@ def test_unreadable_scans_can_be_excluded_on_record_and_added_later(study, maske
 
 
 def test_a_large_job_names_its_faults_before_it_reads(study, reads, caplog, monkeypatch):
-    monkeypatch.setattr("distmarker.workflows.ingest.run._QUICK", 0)
-    monkeypatch.setattr("distmarker.workflows.ingest.run.open_runner", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr("distmarker.cohorts.ingest.staging._QUICK", 0)
+    monkeypatch.setattr("distmarker.cohorts.ingest.staging.open_runner", lambda *_, **__: 1 / 0)
     study.write(3)
     (study.folder / "s1.nii.gz").unlink()
     with pytest.raises(ZeroDivisionError):

@@ -38,7 +38,7 @@ class Inputs:
 
 
 def _read_scans(inputs: Inputs, section: IngestSection) -> None:
-    from distmarker.workflows.ingest.job import prepare
+    from distmarker.cohorts.ingest.job import prepare
 
     job = prepare(section.table, "", only(IngestSettings, section))
     stamps = [[(row, scan.stamp) for row, scan in part.scans.items()] for part in job.parts]

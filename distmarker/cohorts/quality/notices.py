@@ -1,46 +1,18 @@
-"""Tells the user what quality control found: as notices, a table and contact sheets."""
+"""Tells the user what quality control found."""
 
 import logging
-from collections.abc import Mapping
 
 import numpy as np
-import pandas as pd
 
 from distmarker.errors import listing
-from distmarker.inputs.tables import csv_bytes
 from distmarker.store.cohort import Cohort, Modality
 from distmarker.store.cohort_view import array_names
-from distmarker.store.folder import Arrays
 
 log = logging.getLogger("distmarker")
 
 
-def quality_table(cohort: Cohort) -> pd.DataFrame:
-    """One row per stored scan: its key, modality and measures, and the scan that it duplicates."""
-    frames = []
-    for name, modality in cohort.modalities.items():
-        assert modality.quality is not None and modality.originals is not None
-        keys = pd.DataFrame({"subject": cohort.subjects, "session": cohort.sessions, "modality": name})
-        copies = ["" if first == row else cohort.label(first) for row, first in enumerate(modality.originals)]
-        frames.append(keys.join(modality.quality).assign(duplicate_of=copies)[modality.present])
-    return pd.concat(frames, ignore_index=True).astype({"not_finite": int})
-
-
-def finding_files(cohort: Cohort, previews: Mapping[str, Arrays]) -> dict[str, bytes]:
-    """`quality.csv`, and a contact sheet for each modality that has outliers."""
-    files = {"quality.csv": csv_bytes(quality_table(cohort))}
-    labels = [cohort.label(row) for row in range(len(cohort))]
-    for name in {outlier["modality"] for outlier in cohort.outliers()}:
-        # Matplotlib loads only when there is something to draw.
-        from distmarker.report.figures import png_bytes
-        from distmarker.report.qc_figures import contact_sheet
-
-        figure = contact_sheet(cohort.modalities[name], previews[name]["thumbnails"], labels)
-        files[_sheet(cohort, name)] = png_bytes(figure)
-    return files
-
-
-def _sheet(cohort: Cohort, name: str) -> str:
+def sheet_name(cohort: Cohort, name: str) -> str:
+    """The file of a modality's contact sheet."""
     return f"outliers-{array_names(cohort.modalities)[name]}.png"
 
 
@@ -61,7 +33,7 @@ def _announce_one(cohort: Cohort, name: str, modality: Modality) -> None:
         if flags not in ("", "duplicate")
     ]
     if odd:
-        sheet = cohort.folder.address(_sheet(cohort, name))
+        sheet = cohort.folder.address(sheet_name(cohort, name))
         log.warning("%s: outliers are kept (%d): %s. See %s.", name, len(odd), listing(odd, 24), sheet)
     pairs = [
         f"{cohort.label(i)} = {cohort.label(row)}" for row, i in enumerate(modality.originals) if i != row

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from distmarker.cohorts.ingest import scan as scans
+from distmarker.cohorts.ingest.scan import ScanRecipe
+from distmarker.cohorts.quality.measures import level_and_missing, thumbnail
 from distmarker.inputs.image_files import ImageError
 from distmarker.store.folder import Folder
 from distmarker.store.matrix import Matrix
-from distmarker.workflows.ingest import scan as scans
-from distmarker.workflows.ingest.scan import Recipe
 
 _INDEXING = threading.Lock()
 
@@ -20,7 +21,7 @@ def _problems(found: dict[int, str]) -> dict[str, np.ndarray]:
     return {"failed": np.array(list(found), np.int64), "reasons": np.array(list(found.values()), str)}
 
 
-def survey(task: tuple[Recipe, dict[int, str]]) -> dict[str, np.ndarray]:
+def survey(task: tuple[ScanRecipe, dict[int, str]]) -> dict[str, np.ndarray]:
     """The voxels that are not 0 in any of the scans, as packed bits in C order, and the scans that failed."""
     recipe, urls = task
     foreground, problems, buffer = None, {}, recipe.buffer()
@@ -28,7 +29,7 @@ def survey(task: tuple[Recipe, dict[int, str]]) -> dict[str, np.ndarray]:
         try:
             found = scans.keeping_layout(lambda v: v != 0, scans.read_scan(url, recipe, buffer).values)
             if not found.any():
-                raise scans.empty(url)
+                raise scans.empty_scan(url)
         except ImageError as error:
             problems[row] = str(error)
             continue
@@ -38,10 +39,10 @@ def survey(task: tuple[Recipe, dict[int, str]]) -> dict[str, np.ndarray]:
 
 
 @dataclass(frozen=True, eq=False)
-class Block:
+class ChunkRow:
     """One row of chunks, from the column `first` on."""
 
-    recipe: Recipe
+    recipe: ScanRecipe
     matrix: Matrix
     voxels: tuple[Folder, str]
     """Where the columns' voxels are saved, under a name that digests them."""
@@ -57,23 +58,23 @@ class Block:
 
 
 @lru_cache(maxsize=2)
-def _places(folder: Folder, name: str, shape: tuple[int, ...], steps: tuple[int, ...]) -> np.ndarray:
-    return scans.places(folder.load(name)["voxels"], shape, steps)
+def _saved_offsets(folder: Folder, name: str, shape: tuple[int, ...], steps: tuple[int, ...]) -> np.ndarray:
+    return scans.memory_offsets(folder.load(name)["voxels"], shape, steps)
 
 
-def _gather(volume: np.ndarray, block: Block, out: np.ndarray | None = None) -> np.ndarray:
+def _gather(volume: np.ndarray, block: ChunkRow, out: np.ndarray | None = None) -> np.ndarray:
     steps = tuple(stride // volume.itemsize for stride in volume.strides)
     with _INDEXING:
-        places = _places(*block.voxels, volume.shape, steps)
+        places = _saved_offsets(*block.voxels, volume.shape, steps)
     return scans.in_memory_order(volume).take(places, out=out, mode="clip")  # "raise" would buffer `out`.
 
 
-def _store(url: str, block: Block, buffer: np.ndarray, out: np.ndarray) -> dict[str, Any]:
+def _store(url: str, block: ChunkRow, buffer: np.ndarray, out: np.ndarray) -> dict[str, Any]:
     scan = scans.read_scan(url, block.recipe, buffer)
     _gather(scan.values, block, out)
-    level, missing = scans.level_and_missing(out)
+    level, missing = level_and_missing(out)
     if missing == 1:
-        raise scans.empty(url)
+        raise scans.empty_scan(url)
     not_finite = 0
     if scan.not_finite is not None:
         bad = _gather(scan.not_finite, block)
@@ -84,11 +85,11 @@ def _store(url: str, block: Block, buffer: np.ndarray, out: np.ndarray) -> dict[
         "missing": missing,
         "not_finite": not_finite,
         "samples": out[block.samples],
-        "thumbnails": scans.thumbnail(scan.values, block.recipe.grid),
+        "thumbnails": thumbnail(scan.values, block.recipe.grid),
     }
 
 
-def write_block(block: Block) -> dict[str, np.ndarray]:
+def write_block(block: ChunkRow) -> dict[str, np.ndarray]:
     """Write a block's chunks, and return the measures of each scan read, and the scans that failed."""
     rows, columns = block.matrix.shape
     values = np.empty((min(block.matrix.chunks[0], rows - block.start), columns - block.first), np.float32)

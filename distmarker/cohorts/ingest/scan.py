@@ -1,4 +1,4 @@
-"""Reads one scan, prepares it and measures it."""
+"""Reads one scan and prepares it."""
 
 import hashlib
 import math
@@ -10,16 +10,13 @@ import numpy as np
 from distmarker.inputs.averaging import averaged
 from distmarker.inputs.image_files import ImageError
 from distmarker.inputs.images import Image, on_grid, read_image, smooth
-from distmarker.markers.preparation.levels import absolute_sum
 from distmarker.store.grid import Grid
 
-THUMBNAIL = 48
-"""Pixels along each side of a slice."""
 _PIECE = 2**17
 
 
 @dataclass(frozen=True, eq=False)
-class Recipe:
+class ScanRecipe:
     """The grid that scans are brought to, and the FWHM in mm that they are then smoothed by."""
 
     grid: Grid
@@ -87,7 +84,7 @@ def digest(volume: np.ndarray) -> str:
     return _digest(volume)
 
 
-def read_scan(url: str, recipe: Recipe, buffer: np.ndarray | None = None) -> Scan:
+def read_scan(url: str, recipe: ScanRecipe, buffer: np.ndarray | None = None) -> Scan:
     """Read a scan, with NaN and infinity as 0, then resample and smooth it."""
     image = read_image(url, buffer)
     values, grid = image.values, recipe.grid
@@ -100,12 +97,12 @@ def read_scan(url: str, recipe: Recipe, buffer: np.ndarray | None = None) -> Sca
     return Scan(smooth(values, grid, recipe.fwhm) if recipe.fwhm else values, not_finite, name)
 
 
-def empty(url: str) -> ImageError:
+def empty_scan(url: str) -> ImageError:
     """The error for a scan with nothing in the voxels to be stored."""
     return ImageError(f"{url} is empty: every voxel to be stored is 0 or NaN.")
 
 
-def places(voxels: np.ndarray, shape: tuple[int, ...], steps: tuple[int, ...]) -> np.ndarray:
+def memory_offsets(voxels: np.ndarray, shape: tuple[int, ...], steps: tuple[int, ...]) -> np.ndarray:
     """Where a grid's voxels lie in `in_memory_order` of a volume whose strides are `steps` items."""
     found = np.zeros(len(voxels), np.intp)
     for start in range(0, len(voxels), _PIECE):
@@ -113,27 +110,3 @@ def places(voxels: np.ndarray, shape: tuple[int, ...], steps: tuple[int, ...]) -
         for index, size, step in zip(np.unravel_index(voxels[piece], shape), shape, steps, strict=True):
             found[piece] += index * step if step > 0 else (index - size + 1) * step
     return found
-
-
-def level_and_missing(values: np.ndarray) -> tuple[float, float]:
-    """The mean absolute value of the entries that are not 0, and the share that are."""
-    count = int(np.count_nonzero(values != 0))
-    return absolute_sum(values) / max(count, 1), 1 - count / len(values)
-
-
-def thumbnail(volume: np.ndarray, grid: Grid) -> np.ndarray:
-    """The three middle slices, to scale and on the scan's own range: uint8 (3, THUMBNAIL, THUMBNAIL)."""
-    extent = (np.array(grid.shape) * grid.spacing).max()
-    offsets = ((np.arange(THUMBNAIL) + 0.5) / THUMBNAIL - 0.5) * extent
-    lines = [
-        np.floor(size / 2 + offsets / step).astype(int)
-        for size, step in zip(grid.shape, grid.spacing, strict=True)
-    ]
-    slices = np.zeros((3, THUMBNAIL, THUMBNAIL), np.float32)
-    for axis in range(3):
-        cut = np.moveaxis(volume, axis, 0)[grid.shape[axis] // 2]
-        across, up = (line for other, line in enumerate(lines) if other != axis)
-        inside = np.outer((across >= 0) & (across < cut.shape[0]), (up >= 0) & (up < cut.shape[1]))
-        slices[axis] = np.abs(cut[np.ix_(across % cut.shape[0], up % cut.shape[1])]) * inside
-    top = np.sort(slices, None)[-THUMBNAIL // 4] or slices.max() or 1
-    return (np.minimum(slices, top) / top * 255).astype(np.uint8)

@@ -24,7 +24,7 @@ class ScanFile:
     size: int
 
 
-def _facts(url: str) -> tuple[int, object]:
+def _size_and_time(url: str) -> tuple[int, object]:
     if "://" not in url:
         status = os.stat(url)
         # Copying and unpacking can keep a file's time of modification, but never its time of change.
@@ -42,20 +42,20 @@ def _files(url: str) -> list[str]:
     return files
 
 
-def _look(url: str) -> ScanFile | str:
+def _read_one(url: str) -> ScanFile | str:
     try:
         header = read_header(url)
     except ImageError as error:
         return str(error)
-    facts = [_facts(part) for part in _files(url)]
+    facts = [_size_and_time(part) for part in _files(url)]
     return ScanFile(url, header, fingerprint(url, facts), sum(size for size, _ in facts))
 
 
-def look(urls: dict[int, str]) -> tuple[dict[int, ScanFile], dict[int, str]]:
+def read_headers(urls: dict[int, str]) -> tuple[dict[int, ScanFile], dict[int, str]]:
     """The scans whose headers are sound, and what is wrong with the others, both by row."""
     remote = any("://" in url for url in urls.values())
     with ThreadPoolExecutor(32) as pool:  # Threads hide a store's latency; on a disk they only contend.
-        found = dict(zip(urls, (pool.map if remote else map)(_look, urls.values()), strict=True))
+        found = dict(zip(urls, (pool.map if remote else map)(_read_one, urls.values()), strict=True))
     sound = {row: scan for row, scan in found.items() if isinstance(scan, ScanFile)}
     return sound, {row: reason for row, reason in found.items() if isinstance(reason, str)}
 

@@ -7,36 +7,34 @@ from typing import Any
 import numpy as np
 
 from distmarker.cluster import Runner
-from distmarker.cluster.plan import Stage
+from distmarker.cohorts.ingest import tasks
+from distmarker.cohorts.ingest.job import Problems, ScanSet
 from distmarker.store.cohort_writer import chunk_shape
 from distmarker.store.folder import Arrays, Folder, fingerprint
 from distmarker.store.matrix import Matrix
-from distmarker.workflows.ingest import quality, tasks
-from distmarker.workflows.ingest.job import Part, Problems
 
-_SURVEYED = 16
+SURVEYED = 16
 """Scans per task of the search for foreground."""
-_SMALL_PARTS = 12 * 2**20
-"""A task's buffers, tiles and index pieces."""
 
 
-def _blocks(part: Part, height: int) -> dict[int, dict[int, str]]:
+def scans_by_block(part: ScanSet, height: int) -> dict[int, dict[int, str]]:
+    """The scans' addresses by row, under the first row of each block of `height` rows."""
     blocks: dict[int, dict[int, str]] = {}
     for row, scan in part.scans.items():
         blocks.setdefault(row - row % height, {})[row] = scan.url
     return blocks
 
 
-def _name(part: Part, start: int, urls: dict[int, str]) -> str:
+def _task_name(part: ScanSet, start: int, urls: dict[int, str]) -> str:
     return f"{start}-{fingerprint([(row, part.scans[row].stamp) for row in urls])}"
 
 
-def _run(
+def _run_unsaved(
     runner: Runner,
     function: Callable,
     named: Mapping[str, Any],
     folder: Folder,
-    part: Part,
+    part: ScanSet,
     verb: str,
     problems: Problems,
 ) -> Iterator[Arrays]:
@@ -54,16 +52,17 @@ def _run(
         yield result
 
 
-def find_voxels(runner: Runner, part: Part, scratch: Folder, problems: Problems) -> np.ndarray:
+def find_voxels(runner: Runner, part: ScanSet, scratch: Folder, problems: Problems) -> np.ndarray:
     """The voxels to store: the mask, or the old foreground and then what the new scans add to it."""
     if part.mask is not None:
         return part.mask
     size = math.prod(part.recipe.grid.shape)
     named = {
-        _name(part, start, urls): (part.recipe, urls) for start, urls in _blocks(part, _SURVEYED).items()
+        _task_name(part, start, urls): (part.recipe, urls)
+        for start, urls in scans_by_block(part, SURVEYED).items()
     }
     bits = np.zeros(-(-size // 8), np.uint8)
-    for result in _run(
+    for result in _run_unsaved(
         runner, tasks.survey, named, scratch / "survey", part, "Finding the foreground of", problems
     ):
         bits |= result["foreground"]
@@ -73,16 +72,17 @@ def find_voxels(runner: Runner, part: Part, scratch: Folder, problems: Problems)
     return np.concatenate([old, np.flatnonzero(foreground)])
 
 
-def _chunks(part: Part, voxels: int) -> tuple[int, int]:
+def chunks_of(part: ScanSet, voxels: int) -> tuple[int, int]:
+    """The shape of the modality's chunks."""
     most = math.prod(part.recipe.grid.shape) if part.mask is None else voxels
     return part.old.values.chunks if part.old else chunk_shape(voxels, most)
 
 
-def _spans(part: Part, shape: tuple[int, int]) -> dict[int, int]:
+def first_columns(part: ScanSet, shape: tuple[int, int]) -> dict[int, int]:
     """The first row and first column of each block that has to be written."""
-    height, width = _chunks(part, shape[1])
+    height, width = chunks_of(part, shape[1])
     old_rows, old_columns = part.old.values.shape if part.old else (0, 0)
-    with_scans, spans = _blocks(part, height), {}
+    with_scans, spans = scans_by_block(part, height), {}
     for start in range(0, shape[0], height):
         if start in with_scans or start >= old_rows:
             spans[start] = 0
@@ -93,7 +93,7 @@ def _spans(part: Part, shape: tuple[int, int]) -> dict[int, int]:
 
 def write_scans(
     runner: Runner,
-    part: Part,
+    part: ScanSet,
     voxels: np.ndarray,
     samples: np.ndarray,
     rows: int,
@@ -105,8 +105,8 @@ def write_scans(
     `folders` are the array's own and the modality's scratch.
     """
     stage, scratch = folders
-    matrix = Matrix(stage, (rows, len(voxels)), _chunks(part, len(voxels)))
-    spans, height = _spans(part, matrix.shape), matrix.chunks[0]
+    matrix = Matrix(stage, (rows, len(voxels)), chunks_of(part, len(voxels)))
+    spans, height = first_columns(part, matrix.shape), matrix.chunks[0]
     layout = f"voxels-{fingerprint(voxels, spans)}"
     work = scratch / "write"
     if not work.exists(f"{layout}.npz"):  # Mended scans moved the foreground, or this is the first run.
@@ -115,44 +115,9 @@ def write_scans(
         work.save(layout, {"voxels": voxels.astype(np.int32)})
     old = part.old.values if part.old and isinstance(part.old.values, Matrix) else None
     present = part.old.present if part.old else np.zeros(0, bool)
-    blocks, named = _blocks(part, height), {}
+    blocks, named = scans_by_block(part, height), {}
     for start, first in spans.items():
         urls, kept = blocks.get(start, {}), start + np.flatnonzero(present[start : start + height])
-        block = tasks.Block(part.recipe, matrix, (work, layout), samples, start, first, urls, old, kept)
-        named[_name(part, start, urls)] = block
-    return matrix, _run(runner, tasks.write_block, named, work / "done", part, "Reading", problems)
-
-
-def _scan_bytes(part: Part) -> int:
-    """One scan's values and NaN flags, as read and after each step of its preparation."""
-    grid, grids = part.recipe.grid, [scan.header.grid for scan in part.scans.values()]
-    read, size = max((math.prod(other.shape) for other in grids), default=0), math.prod(grid.shape)
-    resampled = not all(other.matches(grid) for other in grids)
-    return (
-        (6 + 7 * part.recipe.average) * read
-        + 10 * size * resampled
-        + 4 * size * bool(part.recipe.fwhm)
-        + _SMALL_PARTS
-    )
-
-
-def survey_stage(part: Part) -> Stage:
-    """The cost of finding a modality's foreground."""
-    size, count = math.prod(part.recipe.grid.shape), len(_blocks(part, _SURVEYED))
-    read = sum(scan.size for scan in part.scans.values())
-    return Stage(
-        f"Finding the foreground of {part.name}", count, _scan_bytes(part) + 3 * size, read, count * size // 8
-    )
-
-
-def write_stage(part: Part, rows: int, voxels: int) -> Stage:
-    """The cost of writing a modality with this many voxels."""
-    height, spans = _chunks(part, voxels)[0], _spans(part, (rows, voxels))
-    # Besides the block: two cached indices, and a third being built from the saved voxels.
-    memory = (4 * min(height, rows) + 32) * voxels + _scan_bytes(part)
-    old_rows, old_columns = part.old.values.shape if part.old else (0, 0)
-    carried = sum(4 * height * (old_columns - first) for start, first in spans.items() if start < old_rows)
-    read = sum(scan.size for scan in part.scans.values()) + carried
-    return Stage(
-        f"Reading {part.name}", len(spans), memory, read, 4 * voxels + quality.PREVIEW_BYTES * len(part.scans)
-    )
+        block = tasks.ChunkRow(part.recipe, matrix, (work, layout), samples, start, first, urls, old, kept)
+        named[_task_name(part, start, urls)] = block
+    return matrix, _run_unsaved(runner, tasks.write_block, named, work / "done", part, "Reading", problems)

@@ -10,6 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from distmarker.cohorts.ingest import templates
+from distmarker.cohorts.ingest.appending import merge
+from distmarker.cohorts.ingest.headers import ScanFile, commonest_grid, read_headers
+from distmarker.cohorts.ingest.scan import ScanRecipe, digest
 from distmarker.errors import UserError, listing
 from distmarker.inputs.averaging import is_coarser
 from distmarker.inputs.image_files import ImageError
@@ -21,10 +25,6 @@ from distmarker.settings.ingest import IngestSettings
 from distmarker.store.cohort import Cohort, Modality
 from distmarker.store.folder import Folder, Location, fingerprint
 from distmarker.store.grid import Grid
-from distmarker.workflows.ingest import templates
-from distmarker.workflows.ingest.headers import ScanFile, commonest_grid, look
-from distmarker.workflows.ingest.rows import merge
-from distmarker.workflows.ingest.scan import Recipe, digest
 
 log = logging.getLogger("distmarker")
 
@@ -35,11 +35,11 @@ Problems = dict[tuple[int, str], str]
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
-    """One modality's share of the work."""
+class ScanSet:
+    """One modality's scans, and how they are to be stored."""
 
     name: str
-    recipe: Recipe
+    recipe: ScanRecipe
     mask: np.ndarray | None
     """The voxels to store; None for the scans' foreground."""
     scans: dict[int, ScanFile]
@@ -52,7 +52,7 @@ class Job:
     """An ingest that is ready to run."""
 
     rows: ScanList
-    parts: list[Part]
+    parts: list[ScanSet]
     preparation: dict[str, Any]
     problems: Problems
     base: Cohort | None
@@ -78,14 +78,14 @@ def refusal(rows: ScanList, problems: Problems) -> str:
     return "\n".join([f"{count} cannot be used:", *lines, remedy])
 
 
-def _unread(urls: dict[int, str], old: Modality | None) -> dict[int, str]:
+def _not_yet_stored(urls: dict[int, str], old: Modality | None) -> dict[int, str]:
     """The listed files of rows that have no scan yet. The others must be the scans that are stored."""
     if old is None:
         return urls
     assert old.stamps is not None
     stored = {row: urls[row] for row in np.flatnonzero(old.present).tolist() if row in urls}
     changed = []
-    for row, scan in look(stored)[0].items():
+    for row, scan in read_headers(stored)[0].items():
         with suppress(ImageError):  # The cohort no longer needs the file.
             if scan.stamp != old.stamps[row] and digest(read_image(scan.url).values) != old.digests[row]:
                 changed.append(scan.url)
@@ -107,7 +107,7 @@ def _off_grid(scans: dict[int, ScanFile], grid: Grid, origin: Folder | None) -> 
     }
 
 
-def _warn_of_vague(scans: Iterable[ScanFile]) -> None:
+def _warn_of_unoriented(scans: Iterable[ScanFile]) -> None:
     if vague := [scan.url for scan in scans if not scan.header.oriented]:
         log.warning(
             "Scans that do not say clearly which side is left are read as nibabel reads them (%d): %s.",
@@ -116,7 +116,7 @@ def _warn_of_vague(scans: Iterable[ScanFile]) -> None:
         )
 
 
-def _list(source: Any, settings: IngestSettings, base: Cohort | None) -> ScanList:
+def _list_rows(source: Any, settings: IngestSettings, base: Cohort | None) -> ScanList:
     table = read_table(source)
     folder = Folder.beside(source)[0] if isinstance(source, str | os.PathLike) else Folder.at(".")
     id_column, session_column = settings.id, settings.session
@@ -131,7 +131,7 @@ def _list(source: Any, settings: IngestSettings, base: Cohort | None) -> ScanLis
 def prepare(table: Any, out: Location, settings: IngestSettings) -> Job:
     """Check the table, the options and every header."""
     base = Cohort.open(out) if settings.append else None
-    rows = _list(table, settings, base)
+    rows = _list_rows(table, settings, base)
     given = [templates.of_cohort(base)] if base else []
     if settings.like:
         given.append(templates.read_template(settings.like, list(rows.files)))
@@ -148,7 +148,9 @@ def prepare(table: Any, out: Location, settings: IngestSettings) -> Job:
     found = {}
     problems: Problems = {}
     for name, urls in rows.files.items():
-        scans, faults = look(_unread({row: url for row, url in enumerate(urls) if url}, stored.get(name)))
+        scans, faults = read_headers(
+            _not_yet_stored({row: url for row, url in enumerate(urls) if url}, stored.get(name))
+        )
         grid, mask, origin = templates.space_of(name, given, references.get(name))
         if grid := grid or commonest_grid(list(scans.values())):
             if name not in references and not (origin and resamples):
@@ -160,7 +162,7 @@ def prepare(table: Any, out: Location, settings: IngestSettings) -> Job:
                 ):
                     raise UserError(f"{origin} already fixes the voxels of {name}. Leave out --mask.")
             scans = {row: scan for row, scan in scans.items() if row not in faults}
-            _warn_of_vague(scans.values())
+            _warn_of_unoriented(scans.values())
             found[name] = grid, mask, scans
         problems |= {(row, name): reason for row, reason in faults.items()}
     if len(found) < len(rows.files):
@@ -169,7 +171,7 @@ def prepare(table: Any, out: Location, settings: IngestSettings) -> Job:
     preparation = templates.preparation_of(settings, given, any(is_coarser(*pair) for pair in grids))
     steps = preparation.get("smooth", 0.0), preparation.get("resample") == "average"
     parts = [
-        Part(name, Recipe(grid, *steps), mask, scans, stored.get(name))
+        ScanSet(name, ScanRecipe(grid, *steps), mask, scans, stored.get(name))
         for name, (grid, mask, scans) in found.items()
     ]
     inputs = [table, settings.like, *masks.values(), *references.values(), *chain(*rows.files.values())]

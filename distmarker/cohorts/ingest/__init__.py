@@ -1,0 +1,1 @@
+"""The stages that turn a table, scans and features into a stored cohort."""

@@ -1,0 +1,1 @@
+"""Quality control: what is measured of each scan, and what is made of it."""

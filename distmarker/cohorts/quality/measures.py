@@ -1,0 +1,63 @@
+"""What quality control records of each scan as it is read, so that it never reads the cohort again."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from distmarker.markers.preparation.levels import absolute_sum
+from distmarker.markers.preparation.typicality import SAMPLE
+from distmarker.store.cohort import Modality
+from distmarker.store.folder import Arrays
+from distmarker.store.grid import Grid
+
+THUMBNAIL = 48
+"""Pixels along each side of a slice."""
+PREVIEW_BYTES = 4 * SAMPLE + 3 * THUMBNAIL**2
+MEASURES = ("level", "missing", "not_finite")
+
+
+def level_and_missing(values: np.ndarray) -> tuple[float, float]:
+    """The mean absolute value of the entries that are not 0, and the share that are."""
+    count = int(np.count_nonzero(values != 0))
+    return absolute_sum(values) / max(count, 1), 1 - count / len(values)
+
+
+def thumbnail(volume: np.ndarray, grid: Grid) -> np.ndarray:
+    """The three middle slices, to scale and on the scan's own range: uint8 (3, THUMBNAIL, THUMBNAIL)."""
+    extent = (np.array(grid.shape) * grid.spacing).max()
+    offsets = ((np.arange(THUMBNAIL) + 0.5) / THUMBNAIL - 0.5) * extent
+    lines = [
+        np.floor(size / 2 + offsets / step).astype(int)
+        for size, step in zip(grid.shape, grid.spacing, strict=True)
+    ]
+    slices = np.zeros((3, THUMBNAIL, THUMBNAIL), np.float32)
+    for axis in range(3):
+        cut = np.moveaxis(volume, axis, 0)[grid.shape[axis] // 2]
+        across, up = (line for other, line in enumerate(lines) if other != axis)
+        inside = np.outer((across >= 0) & (across < cut.shape[0]), (up >= 0) & (up < cut.shape[1]))
+        slices[axis] = np.abs(cut[np.ix_(across % cut.shape[0], up % cut.shape[1])]) * inside
+    top = np.sort(slices, None)[-THUMBNAIL // 4] or slices.max() or 1
+    return (np.minimum(slices, top) / top * 255).astype(np.uint8)
+
+
+def collect(
+    blocks: Iterable[Arrays], shape: tuple[int, int], columns: np.ndarray, old: tuple[Modality, Arrays] | None
+) -> Arrays:
+    """Every row's digest, measures and previews, from the blocks just read and the `old` rows' own."""
+    rows = shape[0]
+    found: Arrays = {name: np.full(rows, np.nan) for name in MEASURES}
+    found["digests"] = np.full(rows, "", object)
+    found["samples"] = np.zeros((rows, len(columns)), np.float32)
+    found["thumbnails"] = np.zeros((rows, 3, THUMBNAIL, THUMBNAIL), np.uint8)
+    if old:
+        modality, previews = old
+        assert modality.quality is not None
+        known = {"digests": modality.digests, **previews, **{n: modality.quality[n] for n in MEASURES}}
+        for name, values in found.items():
+            values[: len(modality.digests)] = known[name]
+        if (width := len(modality.voxels)) < shape[1]:  # Old scans are 0 in the foreground that is new.
+            found["missing"] = 1 - (1 - found["missing"]) * width / shape[1]
+    for block in blocks:
+        for name in found.keys() & block.keys():
+            found[name][block["rows"]] = block[name]
+    return found
