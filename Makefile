@@ -49,11 +49,12 @@ test-python-3.13:
 benchmark: .venv/installed
 	$(BIN)/python -m benchmarks
 
-gpu: .venv/installed
-	$(BIN)/python -c 'import torch; assert torch.cuda.is_available(), "torch sees no GPU"'
-	$(BIN)/pytest -q -m gpu
-	$(BIN)/python -m benchmarks.trainer --cuda
-	$(BIN)/python -m benchmarks.markers --cuda
+# `make gpu GPU_PYTHON=python3` uses an environment that has the dependencies and pytest, and installs nothing.
+GPU_PYTHON ?= $(BIN)/python
+gpu: $(if $(filter $(BIN)/python,$(GPU_PYTHON)),.venv/installed)
+	$(GPU_PYTHON) -c 'import torch; assert torch.cuda.is_available(), "torch sees no GPU"'
+	$(GPU_PYTHON) -m pytest -q -m gpu $$(grep -rl --include='*.py' 'mark\.gpu' tests)
+	$(GPU_PYTHON) -m benchmarks.gpu
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -5,7 +5,7 @@ import platform
 import re
 import sys
 from importlib import import_module
-from importlib.metadata import version
+from importlib.metadata import packages_distributions, version
 from pathlib import Path
 
 import distmarker
@@ -20,10 +20,11 @@ def machine():
     listed = Path("/proc/cpuinfo")
     named = listed.exists() and re.search(r"model name\s*: (.*)", listed.read_text())
     libraries = ("numpy", "scipy", "numba", "torch", "dask", "scikit-learn", "nilearn")
+    installed = {name for names in packages_distributions().values() for name in names}
     return (
         f"Machine: {cores()} cores of {named[1] if named else platform.processor()}, "
         f"{memory() / 2**30:.0f} GiB, {len(gpus()) or 'no'} GPU. Python {platform.python_version()},\n"
-        + ", ".join(f"{name} {version(name)}" for name in libraries)
+        + ", ".join(f"{name} {version(name)}" for name in libraries if name in installed)
         + "."
     )
 

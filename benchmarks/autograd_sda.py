@@ -56,7 +56,7 @@ def steps(make):
 def fit(x, y, draws, chosen, both_steps):
     """Train the learner numbered `chosen` alone, or a slice of learners together. Returns w0, p0, w1, ..."""
     pretrain, tune = both_steps
-    pool, count = torch.tensor(draws.pool).to(x), draws.batches(len(y))
+    pool, count = torch.tensor(draws.pool).to(x), -(-len(y) // draws.batch)
     x = x[(torch.arange(len(draws.keep)) // (len(draws.keep) // len(x)))[chosen]]
     lead = x.shape[:-2]
     keep, pretraining, tuning = (

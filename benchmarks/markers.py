@@ -20,7 +20,7 @@ def _columns(folder):
     return [folder / "training.csv", "diagnosis", "CN", "t1"]
 
 
-def _train(folder, *flags):
+def train_command(folder, *flags):
     return [*DISTMARKER, "train", folder / "training.zarr", folder / "model", *GROUPS, "--overwrite", *flags]
 
 
@@ -29,7 +29,7 @@ def _auc(folder, scores):
     return f"AUC {roc_auc_score(test['diagnosis'] == 'CN', scores):.3f} on {len(test)} new scans"
 
 
-def _our_auc(folder):
+def our_auc(folder):
     return _auc(folder, distmarker.score(folder / "model", studies.cohort(folder, "test"))["score"])
 
 
@@ -40,12 +40,12 @@ def _from_files(folder, command):
 def _decoder(folder, size, repeats):
     files = [folder / "mask.nii.gz", folder / "decoder", *_columns(folder)]
     contenders = {
-        "ingest and train": _from_files(folder, _train(folder)),
+        "ingest and train": _from_files(folder, train_command(folder)),
         "nilearn's Decoder": [*RIVAL, "decode", "Decoder", 1, *files],  # With two jobs, it exhausts 24 GiB.
     }
     rows = race(f"Files to a default rDA, {size}", contenders, repeats)
     scans = [str(folder / path) for path in pd.read_csv(folder / "test.csv")["t1"]]
-    rows[0].accuracy = _our_auc(folder)
+    rows[0].accuracy = our_auc(folder)
     rows[1].accuracy = _auc(folder, joblib.load(folder / "decoder").decision_function(scans).ravel())
     return rows
 
@@ -83,20 +83,15 @@ def _validation(folder, size, repeats):
 
 
 def _paper(folder, size, option, values, repeats):
-    contenders = {f"{option} {value}": _train(folder, "--preset", "paper", option, value) for value in values}
+    contenders = {
+        f"{option} {value}": train_command(folder, "--preset", "paper", option, value) for value in values
+    }
     return race(f"train --preset paper, {size}", contenders, repeats)
 
 
 def run(quick):
     subjects, voxels = (40, 500) if quick else (500, 1_000_000)
     folder, size, repeats = studies.study(subjects, voxels), f"{subjects} × {voxels:,}", 1 if quick else 3
-    if "--cuda" in sys.argv:
-        studies.cohort(folder)
-        rows = []
-        for device in ("cuda", "cpu"):
-            rows += _paper(folder, size, "--device", [device], 1)
-            rows[-1].accuracy = _our_auc(folder)
-        return rows
     rows = _decoder(folder, size, repeats) + _validation(folder, size, repeats)
     if not quick:
         rows += _paper(folder, size, "--workers", (2, 1), 2)

@@ -19,6 +19,7 @@ from distmarker.cluster.runner import task_memory, worker_memory
 from distmarker.cohorts.sources import open_source
 from distmarker.markers.method import find_method
 from distmarker.markers.rda.autoencoders import trainer
+from distmarker.markers.rda.autoencoders.batches import Batches
 from distmarker.markers.rda.autoencoders.draws import draw
 from distmarker.markers.split import Split
 from distmarker.store.cohort import Cohort, Modality
@@ -54,7 +55,9 @@ def main():
             np.random.default_rng(0).standard_normal((1, SUBJECTS, 128), "f4"),
             np.arange(SUBJECTS * 4 // 5),
         )
-        block = seconds(trainer.train, x, rows, rows % 2.0, draw(settings, 0, range(2), 128), "cpu")
+        block = seconds(
+            trainer.train, x, Batches.of([rows], [rows % 2], 32), draw(settings, 0, range(2), 128)
+        )
     with open_runner(distmarker.Compute(workers=2)) as cluster:
         overhead = seconds(list, cluster.map(abs, range(1000))) / 1000
     every = np.arange(SUBJECTS)

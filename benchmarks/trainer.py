@@ -1,10 +1,9 @@
-"""The SDA trainer against autograd, per learner on one core; with --cuda, 10,000 learners on a GPU.
+"""The SDA trainer against autograd, per learner on one core.
 
 The workload is 512 subjects, 200 voxels, layers of 32 and 8, batches of 32 and 10 epochs per stage, with
 two learners per block. Every contender gets the same weights, batches and masks, and its best group size.
 """
 
-import sys
 from itertools import pairwise
 
 import numpy as np
@@ -14,6 +13,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks import autograd_sda as rival
 from benchmarks.harness import main, race, seconds
 from distmarker.markers.rda.autoencoders import trainer
+from distmarker.markers.rda.autoencoders.batches import Batches
 from distmarker.markers.rda.autoencoders.draws import draw
 from distmarker.settings.rda import RdaSettings
 
@@ -36,27 +36,17 @@ def workload(learners, device="cpu"):
     return x, y, draw(SETTINGS, 0, range(learners), VOXELS)
 
 
-def on_cuda():
-    x, y, draws = workload(10_000, "cuda")
-
-    def fit():
-        with torch.inference_mode():
-            trainer.fit(x, np.arange(SUBJECTS), y.cpu().numpy(), draws)
-        torch.cuda.synchronize()
-
-    fit()
-    return race(f"10,000 learners on {torch.cuda.get_device_name()}", {"distmarker": fit})
+def batches(y):
+    return Batches.of([np.arange(SUBJECTS)], [y.cpu().numpy()], SETTINGS.batch)
 
 
 def run(quick):
-    if "--cuda" in sys.argv:
-        return on_cuda()
     torch.set_num_threads(1)
     count = 2 if quick else 128
     x, y, draws = workload(count)
 
     def ours():
-        trainer.fit(x.numpy(), np.arange(SUBJECTS), y.numpy(), draws)
+        trainer.fit(x.numpy(), batches(y), draws)
 
     def grouped(make):
         steps = rival.steps(make)

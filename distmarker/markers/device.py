@@ -1,11 +1,38 @@
-"""How much work to give a device at once."""
+"""Where a task computes, and the threads that keep a GPU fed."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Self, TypeVar
+
+from distmarker.cluster import Runner
+
+Piece = TypeVar("Piece")
+Result = TypeVar("Result")
+
+_MOST_READERS = 8
 
 
-def how_many_fit(device: str, each: int) -> int:
-    """How many pieces of work of `each` bytes to do together: one on a CPU, and half a GPU's memory."""
-    if device == "cpu":
-        return 1
-    import torch
+@dataclass(frozen=True)
+class Device:
+    """A torch device's name, and how many pieces of a task are read at once."""
 
-    free = torch.cuda.mem_get_info()[0] + torch.cuda.memory_reserved() - torch.cuda.memory_allocated()
-    return max(1, free // (2 * each))
+    name: str
+    readers: int
+
+    @classmethod
+    def of(cls, runner: Runner, piece_bytes: int) -> Self:
+        """The device of the runner's GPU tasks, whose pieces each hold this much of the host's memory.
+
+        A CPU worker has one core, so it has one reader. A GPU outruns one reader many times over.
+        """
+        fitting = max(1, min(_MOST_READERS, runner.memory // piece_bytes))
+        return cls(runner.device, 1 if runner.device == "cpu" else fitting)
+
+    def map(self, function: Callable[[Piece], Result], pieces: Iterable[Piece]) -> Iterator[Result]:
+        """Yield `function(piece)` for each piece, in order."""
+        if self.readers == 1:
+            yield from map(function, pieces)
+            return
+        with ThreadPoolExecutor(self.readers) as pool:
+            yield from pool.map(function, pieces)

@@ -9,6 +9,7 @@ import numpy as np
 from distmarker.cluster import Runner
 from distmarker.cluster.plan import Stage
 from distmarker.markers import products
+from distmarker.markers.device import Device
 from distmarker.markers.scans import Scans
 from distmarker.markers.shares import divide_up, slabs
 from distmarker.store.folder import Arrays, Folder
@@ -49,22 +50,25 @@ def gram_stage(name: str, scans: Scans, memory: int) -> Stage:
     )
 
 
-def _products(device: str, task: tuple[Scans, slice, slice]) -> Arrays:
+def _slab_product(device: str, down: slice, across: slice, slab: Scans) -> np.ndarray:
+    left = slab.take(down).read()
+    offset = products.offset(
+        left[:_OFFSET_ROWS] if down.start == 0 else slab.take(slice(_OFFSET_ROWS)).read()
+    )
+    left -= offset
+    right = left
+    if across != down:
+        right = slab.take(across).read()
+        right -= offset
+    return products.product(left, right, device)
+
+
+def _products(device: Device, task: tuple[Scans, slice, slice]) -> Arrays:
     scans, down, across = task
     total = np.zeros((down.stop - down.start, across.stop - across.start))
-    for voxels in slabs(scans.width, SLAB):
-        slab = scans.slab(voxels)
-        left = slab.take(down).read()
-        offset = products.offset(
-            left[:_OFFSET_ROWS] if down.start == 0 else slab.take(slice(_OFFSET_ROWS)).read()
-        )
-        left -= offset
-        right = left
-        if across != down:
-            right = slab.take(across).read()
-            right -= offset
-        total += products.product(left, right, device)
-        del left, right
+    pieces = map(scans.slab, slabs(scans.width, SLAB))
+    for product in device.map(partial(_slab_product, device.name, down, across), pieces):
+        total += product
     return {"product": total}
 
 
@@ -110,7 +114,8 @@ def build_gram(runner: Runner, scans: Scans, scratch: Folder, label: str = "") -
         for name, pair in pairs.items()
         for voxels in along
     }
-    runner.save(partial(_products, runner.device), tasks, parts, label=label, gpu=True)
+    device = Device.of(runner, tile_bytes(tile, len(scans.rows)))
+    runner.save(partial(_products, device), tasks, parts, label=label, gpu=True)
     runner.save(
         partial(_sum, parts), {name: [f"{name}-{v.start}" for v in along] for name in pairs}, result.folder
     )

@@ -11,6 +11,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from benchmarks import autograd_sda
 from distmarker.markers.rda.autoencoders import cpu_ops, network, trainer
+from distmarker.markers.rda.autoencoders.batches import Batches
 from distmarker.markers.rda.autoencoders.draws import draw
 from distmarker.settings.rda import RdaSettings
 
@@ -28,7 +29,7 @@ def problem(subjects, voxels=21):
 
 
 def fit(x, y, draws):
-    return trainer.fit(x, np.arange(len(y)), y, draws)
+    return trainer.fit(x, Batches.of([np.arange(len(y))], [y], draws.batch), draws)
 
 
 @pytest.mark.parametrize("ops", ["compiled", *DEVICES])
@@ -77,10 +78,12 @@ def test_a_learner_does_not_depend_on_its_group():
 @pytest.mark.parametrize("device", ["cpu:0", *DEVICES])  # "cpu:0" takes the GPU's path.
 def test_every_device_trains_and_scores_alike(device):
     x, y = problem(200)
-    job = x, np.arange(149, -1, -1), y[149::-1], draw(RdaSettings(), 0, range(6), 21)
-    parameters, h = trainer.train(*job, device)
+    job = Batches.of([np.arange(149, -1, -1)], [y[149::-1]], 32), draw(RdaSettings(), 0, range(6), 21)
+    trainer.put(stack := trainer.empty_stack(x.shape, device), slice(None), x)
+    parameters, h = trainer.train(stack, *job)
+    parameters, h = {name: trainer.to_host(value) for name, value in parameters.items()}, trainer.to_host(h)
     np.testing.assert_allclose(network.outputs(parameters, x), h, atol=1e-5)
-    np.testing.assert_allclose(trainer.train(*job, "cpu")[1], h, atol=1e-4)
+    np.testing.assert_allclose(trainer.train(x, *job)[1], h, atol=1e-4)
     assert np.corrcoef(h.mean(0)[150:], y[150:])[0, 1] > 0.5
 
 
@@ -123,11 +126,12 @@ import sys, numpy as np
 from numba.core.caching import CacheImpl
 from distmarker.markers.rda.autoencoders import draws
 from distmarker.markers.rda.autoencoders import trainer
+from distmarker.markers.rda.autoencoders.batches import Batches
 from distmarker.settings.rda import RdaSettings
 
 CacheImpl._locator_classes = []
 x, rows = np.random.default_rng(0).standard_normal((1, 8, 3), "f4"), np.arange(8)
-h = trainer.train(x, rows, rows % 2.0, draws.draw(RdaSettings(), 0, range(2), 3), "cpu")[1]
+h = trainer.train(x, Batches.of([rows], [rows % 2], 32), draws.draw(RdaSettings(), 0, range(2), 3))[1]
 print(np.isfinite(h).all(), "torch" in sys.modules)
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["True", "False"]

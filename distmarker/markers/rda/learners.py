@@ -7,15 +7,17 @@ from itertools import groupby
 import numpy as np
 
 from distmarker.cluster import Runner
-from distmarker.markers.device import how_many_fit
+from distmarker.markers.device import Device
+from distmarker.markers.rda.autoencoders import trainer
+from distmarker.markers.rda.autoencoders.batches import Batches
 from distmarker.markers.rda.autoencoders.draws import draw
 from distmarker.markers.rda.ensemble import Ensemble, inputs, learn_inputs
 from distmarker.markers.rda.holdout import Holdout
-from distmarker.markers.shares import slabs
+from distmarker.markers.shares import divide_up, even_share, slabs
 from distmarker.markers.split import Split
 from distmarker.markers.streams import Stream, stream
 from distmarker.settings.markers import MarkerSettings
-from distmarker.store.folder import Folder
+from distmarker.store.folder import Arrays, Folder
 from distmarker.store.matrix import Matrix
 
 
@@ -46,58 +48,68 @@ def bundle_bytes(ensemble: Ensemble, rows: int, settings: MarkerSettings) -> int
 class _Job:
     voxels: Matrix
     split: Split
-    holdout: Holdout
+    batches: Batches
+    """One sample for each tessellation."""
     learners: Learners
     settings: MarkerSettings
-    device: str
+    device: Device
 
 
-def _train_together(job: _Job, numbers: list[int]) -> None:
-    from distmarker.markers.rda.autoencoders.trainer import train
-
+def _train_group(job: _Job, numbers: list[int]) -> None:
+    """Train consecutive bundles as one stack. The host holds only the bundles being read or saved."""
     split, ensemble, per_block = job.split, job.learners.ensemble, job.settings.learners_per_block
-    bundles = [ensemble.bundles[number] for number in numbers]
-    tessellation, first = bundles[0][0], bundles[0][1].start
-    x = np.empty((bundles[-1][1].stop - first, len(split.rows), ensemble.size), np.float32)
-    learned = []
-    for number, (_, members) in zip(numbers, bundles, strict=True):
-        start = number * job.voxels.chunks[1]
-        values = job.voxels.read(split.rows, slice(start, start + len(members) * ensemble.size))
-        learned.append(learn_inputs(values[split.training], split.design[split.training]))
-        x[members.start - first : members.stop - first] = inputs(
-            learned[-1], values, split.design, ensemble.size
-        )
-    order = stream(job.settings.seed, Stream.SUBJECT_ORDER, tessellation).permutation(
-        np.flatnonzero(job.holdout.learns[tessellation])
-    )
-    draws = draw(
-        job.settings, job.settings.seed, range(first * per_block, (first + len(x)) * per_block), ensemble.size
-    )
-    parameters, h = train(x, split.training[order], split.y[order], draws, job.device)
-    for number, (_, members), standardisation in zip(numbers, bundles, learned, strict=True):
-        own = slice((members.start - first) * per_block, (members.stop - first) * per_block)
+    members = {number: blocks for number, (_, blocks) in enumerate(ensemble.bundles) if number in numbers}
+    first, stop = members[numbers[0]].start, members[numbers[-1]].stop
+    x = trainer.empty_stack((stop - first, len(split.rows), ensemble.size), job.device.name)
+
+    def read(number: int) -> Arrays:
+        blocks, start = members[number], number * job.voxels.chunks[1]
+        values = job.voxels.read(split.rows, slice(start, start + len(blocks) * ensemble.size))
+        learned = learn_inputs(values[split.training], split.design[split.training])
+        place = slice(blocks.start - first, blocks.stop - first)
+        trainer.put(x, place, inputs(learned, values, split.design, ensemble.size))
+        return learned
+
+    standardisations = dict(zip(numbers, job.device.map(read, numbers), strict=True))
+    draws = draw(job.settings, job.settings.seed, range(first * per_block, stop * per_block), ensemble.size)
+    tessellations = np.arange(first, stop) // ensemble.per_tessellation
+    parameters, h = trainer.train(x, job.batches.take(tessellations), draws)
+
+    def save(number: int) -> None:
+        own = slice((members[number].start - first) * per_block, (members[number].stop - first) * per_block)
         if job.learners.model:
-            (job.learners.model / "learners").save(
-                str(number), {name: value[own] for name, value in parameters.items()} | standardisation
-            )
-        job.learners.outputs.save(str(number), {"h": h[own]})
+            weights = {name: trainer.to_host(value[own]) for name, value in parameters.items()}
+            (job.learners.model / "learners").save(str(number), weights | standardisations[number])
+        job.learners.outputs.save(str(number), {"h": trainer.to_host(h[own])})
+
+    list(job.device.map(save, numbers))
 
 
-def _train(job: _Job, numbers: list[int]) -> None:
-    together = how_many_fit(
-        job.device, bundle_bytes(job.learners.ensemble, len(job.split.rows), job.settings)
-    )
-    for part in slabs(len(numbers), together):
-        _train_together(job, numbers[part])
+def _groups(runner: Runner, waiting: list[int], bundle: int) -> list[list[int]]:
+    """Runs of consecutive bundles that train together. On a CPU, each bundle is alone.
 
-
-def _tasks(ensemble: Ensemble, waiting: list[int], most: int) -> list[list[int]]:
-    """Runs of at most `most` consecutive bundles of one tessellation."""
-    bundles, tasks = ensemble.bundles, []
-    for _, pairs in groupby(enumerate(waiting), lambda pair: (bundles[pair[1]][0], pair[1] - pair[0])):
+    A GPU's step costs about the same for thousands of learners as for a hundred, so a group fills up to
+    half of the smallest GPU, as long as every GPU gets one.
+    """
+    most = 1
+    if runner.device != "cpu" and (gpus := runner.gpus()):
+        fitting = min(gpu.memory for gpu in gpus) // (2 * bundle)
+        most = max(1, min(fitting, divide_up(len(waiting), len(gpus))))
+    groups = []
+    for _, pairs in groupby(enumerate(waiting), lambda pair: pair[1] - pair[0]):
         run = [number for _, number in pairs]
-        tasks += [run[part] for part in slabs(len(run), most)]
-    return tasks
+        groups += [run[part] for part in slabs(len(run), even_share(len(run), at_most=most))]
+    return groups
+
+
+def _batches(split: Split, holdout: Holdout, settings: MarkerSettings) -> Batches:
+    """Each tessellation's training rows, shuffled."""
+    orders = [
+        stream(settings.seed, Stream.SUBJECT_ORDER, tessellation).permutation(np.flatnonzero(learns))
+        for tessellation, learns in enumerate(holdout.learns)
+    ]
+    rows, labels = [split.training[order] for order in orders], [split.y[order] for order in orders]
+    return Batches.of(rows, labels, settings.batch)
 
 
 def train_learners(
@@ -110,9 +122,10 @@ def train_learners(
     settings: MarkerSettings,
 ) -> None:
     """Train the bundles that are not done yet, on the regrouped `voxels` of the modality `name`."""
-    ensemble, job = learners.ensemble, _Job(voxels, split, holdout, learners, settings, runner.device)
-    # A GPU step costs about the same for thousands of learners as for a hundred.
-    fitting_in_memory = max(1, runner.memory // bundle_bytes(ensemble, len(split.rows), settings))
-    tasks = _tasks(ensemble, learners.untrained(), 1 if runner.device == "cpu" else fitting_in_memory)
-    label = f"Training {ensemble.blocks * settings.learners_per_block:,} learners on {name}"
-    list(runner.map(partial(_train, job), tasks, label=label, gpu=True))
+    bundle = bundle_bytes(learners.ensemble, len(split.rows), settings)
+    job = _Job(
+        voxels, split, _batches(split, holdout, settings), learners, settings, Device.of(runner, bundle)
+    )
+    label = f"Training {learners.ensemble.blocks * settings.learners_per_block:,} learners on {name}"
+    groups = _groups(runner, learners.untrained(), bundle)
+    list(runner.map(partial(_train_group, job), groups, label=label, gpu=True))

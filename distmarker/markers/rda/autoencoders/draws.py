@@ -5,7 +5,6 @@ from functools import lru_cache
 
 import numpy as np
 
-from distmarker.markers.shares import divide_up
 from distmarker.markers.streams import Stream, stream
 from distmarker.settings.rda import RdaSettings
 
@@ -53,10 +52,6 @@ class Draws:
     def mask_length(self, layer: int) -> int:
         """The length of a learner's stretch of corruption."""
         return self.batch * self.widths[layer] + _CUTS
-
-    def batches(self, subjects: int) -> int:
-        """The steps in an epoch."""
-        return divide_up(subjects, self.batch)
 
     def cuts(self, layer: int, batches: int) -> np.ndarray:
         """Where each pretraining step's mask starts in that stretch."""

@@ -30,6 +30,7 @@ def _batches_first(stack: Any) -> Any:
     return tuple(map(_batches_first, stack)) if isinstance(stack, tuple) else stack.movedim(0, -3)
 
 
+@torch.inference_mode()
 def run(loop: Callable, count: int, shared: Any, *stacks: Any) -> None:
     """Run a loop of `steps` for `count` learners. A stack has one entry for each, or for each run of them."""
     loop(sys.modules[__name__])(shared, *_batches_first(stacks))

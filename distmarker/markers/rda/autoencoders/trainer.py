@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from distmarker.markers.link import balanced
 from distmarker.markers.rda.autoencoders import steps
+from distmarker.markers.rda.autoencoders.batches import Batches
 from distmarker.markers.rda.autoencoders.draws import Draws
 from distmarker.markers.rda.autoencoders.network import Parameters, outputs, weighted_inputs
 
@@ -27,28 +27,17 @@ def _ops(x: Any) -> Any:
     return gpu_ops
 
 
-def _batches(subjects: int, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Consecutive subjects (count, size) in even batches, and their shares of a batch's mean.
-
-    A short batch is filled with its last subject again, at a share of 0.
-    """
-    sizes = (subjects // count + (np.arange(count) < subjects % count))[:, None]
-    place = np.arange(sizes[0, 0])
-    return np.cumsum(sizes, 0) - sizes + np.minimum(place, sizes - 1), (place < sizes) / sizes
-
-
 def _pretrain(x: Any, shares: np.ndarray, layer: Layer, pool: Any, draws: Draws, k: int) -> None:
     """Fit layer k in place. Each source in x (sources, batches, size, inputs) feeds consecutive learners."""
     ops, (learners, inputs, units), size = _ops(x), layer[0].shape, x.shape[2]
     keep = ops.stretches(pool, draws.mask_starts[:, k], draws.mask_length(k))[:, None]
     keep[...] = keep < ops.to_device_of(x, draws.keep[:, None, None])
-    rates = ops.to_device_of(x, -draws.pretraining[:, None, None, None] / inputs) * ops.to_device_of(
-        x, shares[..., None]
-    )
+    by_sample = ops.to_device_of(x, -draws.pretraining.reshape(len(shares), -1, 1, 1) / inputs)
+    rates = (by_sample * ops.to_device_of(x, shares[:, None])).reshape(learners, -1, size, 1)
     shapes = [(size, inputs)] * 2 + [(size, units)] * 2 + [(units, size)]
     buffers = tuple(ops.zeros(x, learners, *shape) for shape in shapes)
     tied = (*layer, ops.zeros(x, learners, 1, inputs))
-    ops.run(steps.pretraining, learners, draws.cuts(k, len(shares)), x, rates, keep, tied, buffers)
+    ops.run(steps.pretraining, learners, draws.cuts(k, x.shape[1]), x, rates, keep, tied, buffers)
 
 
 def _own_part(joined: Any, w: Any, t: int) -> Any:
@@ -58,8 +47,8 @@ def _own_part(joined: Any, w: Any, t: int) -> Any:
     return joined[:, first : first + inputs, t * units : (t + 1) * units]
 
 
-def _fine_tune(x: Any, y: np.ndarray, shares: np.ndarray, layers: list[Layer], draws: Draws) -> None:
-    """Fit whole networks in place, on batches of x, y and shares.
+def _fine_tune(x: Any, batches: Batches, layers: list[Layer], draws: Draws) -> None:
+    """Fit whole networks in place, on x (blocks, batches, size, voxels).
 
     Uncorrupted, a block's T learners share their input. They train as one network that is T times as
     wide and has no links between them, which makes every product larger and the products fewer.
@@ -77,27 +66,24 @@ def _fine_tune(x: Any, y: np.ndarray, shares: np.ndarray, layers: list[Layer], d
     hs, deltas = (tuple(ops.zeros(x, blocks, size, units) for _, units in shapes) for _ in range(2))
     gradients = tuple(ops.zeros(x, blocks, *shape) for shape in shapes[1:])
     spares = tuple(ops.zeros(x, blocks, units, size) for _, units in shapes[1:])
-    rates = ops.to_device_of(x, -draws.tuning.reshape(blocks, 1, 1, each)) * ops.to_device_of(
-        x, shares[..., None]
-    )
-    labels, upper = ops.to_device_of(x, y[None, ..., None]), (links, gradients, spares)
+    shares = ops.to_device_of(x, (batches.shares * batches.weights)[..., None])
+    rates = ops.to_device_of(x, -draws.tuning.reshape(blocks, 1, 1, each)) * shares
+    labels, upper = ops.to_device_of(x, batches.labels[..., None]), (links, gradients, spares)
     ops.run(steps.fine_tuning, blocks, draws.tuning_epochs, x, labels, rates, ws, ps, hs, deltas, upper)
     for k, w, t in parts:
         w[t::each] = _own_part(ws[k], w, t)
 
 
-def fit(every: Any, rows: np.ndarray, y: np.ndarray, draws: Draws) -> Parameters:
-    """Pretrain layer by layer, then fine-tune, on `rows` of every (blocks, subjects, voxels), labelled y.
+def fit(every: Any, batches: Batches, draws: Draws) -> Parameters:
+    """Pretrain layer by layer, then fine-tune, on batches from every (blocks, subjects, voxels).
 
-    Controls (1) and cases (0) weigh the same in total.
+    The batches are of one sample for all blocks, or of one for each.
     """
     ops, learners = _ops(every), len(draws.keep)
-    members, shares = _batches(len(y), draws.batches(len(y)))
-    x, pool = (
-        ops.zeros(every, len(every), *members.shape, every.shape[2]),
-        ops.to_device_of(every, draws.pool),
-    )
-    x[...] = every[:, ops.to_device_of(x, rows[members])]
+    x = ops.zeros(every, len(every), *batches.rows.shape[1:], every.shape[2])
+    blocks = ops.to_device_of(x, np.arange(len(every))[:, None, None])
+    x[...] = every[blocks, ops.to_device_of(x, batches.rows)]
+    pool = ops.to_device_of(x, draws.pool)
     layers = []
     for k, (inputs, units) in enumerate(pairwise(draws.widths)):
         w = ops.zeros(x, learners, inputs, units)
@@ -108,29 +94,38 @@ def fit(every: Any, rows: np.ndarray, y: np.ndarray, draws: Draws) -> Parameters
     h = x
     for k, layer in enumerate(layers[:-1] if draws.pretraining_epochs else ()):
         if k:
-            sums = weighted_inputs(h.reshape(len(h), members.size, -1), *layers[k - 1])
-            h = ops.zeros(x, learners, *members.shape, draws.widths[k])
+            sums = weighted_inputs(h.reshape(len(h), h.shape[1] * h.shape[2], -1), *layers[k - 1])
+            h = ops.zeros(x, learners, *x.shape[1:3], draws.widths[k])
             ops.tanh(sums, out=h.reshape(sums.shape))
-        _pretrain(h, shares, layer, pool, draws, k)
-    _fine_tune(x, y[members].astype(float), shares * balanced(y)[members], layers, draws)
+        _pretrain(h, batches.shares, layer, pool, draws, k)
+    _fine_tune(x, batches, layers, draws)
     return {f"{name}{k}": v for k, layer in enumerate(layers) for name, v in zip("wp", layer, strict=True)}
 
 
-def train(
-    x: np.ndarray, rows: np.ndarray, y: np.ndarray, draws: Draws, device: str
-) -> tuple[Parameters, np.ndarray]:
-    """Train on `rows` of x (blocks, subjects, voxels), whose labels are y, on one thread or one GPU.
-
-    Returns the parameters, and the outputs (learners, subjects) for every subject of x.
-    """
+def empty_stack(shape: tuple[int, int, int], device: str) -> Any:
+    """Room on a device for x (blocks, subjects, voxels), which `put` fills."""
     if device == "cpu":
-        with np.errstate(over="ignore", invalid="ignore"):  # Divergence is reported by pooling.
-            parameters = fit(x, rows, y, draws)
-            return parameters, outputs(parameters, x)
+        return np.empty(shape, np.float32)
     import torch
 
-    with torch.inference_mode():
-        every = torch.from_numpy(x).to(device)
-        parameters = fit(every, rows, y, draws)
-        h = outputs(parameters, every, torch.tanh)
-        return {name: value.cpu().numpy() for name, value in parameters.items()}, h.cpu().numpy()
+    return torch.empty(shape, dtype=torch.float32, device=device)
+
+
+def put(stack: Any, blocks: slice, values: np.ndarray) -> None:
+    """Copy some blocks to their place on the device."""
+    stack[blocks] = values if isinstance(stack, np.ndarray) else _ops(stack).to_device_of(stack, values)
+
+
+def to_host(values: Any) -> np.ndarray:
+    """A copy from the device, unless they are on the host already."""
+    return values if isinstance(values, np.ndarray) else values.cpu().numpy()
+
+
+def train(x: Any, batches: Batches, draws: Draws) -> tuple[Parameters, Any]:
+    """Train on one thread or one GPU, wherever x (blocks, subjects, voxels) lies.
+
+    Returns the parameters, and the outputs (learners, subjects) for every subject of x, on that device.
+    """
+    with np.errstate(over="ignore", invalid="ignore"):  # Divergence is reported by pooling.
+        parameters = fit(x, batches, draws)
+        return parameters, outputs(parameters, x, _ops(x).tanh)
