@@ -17,6 +17,8 @@ class Stream(IntEnum):
     SUBJECT_ORDER = 5
     VALIDATION_FOLDS = 6
     SHUFFLES = 7
+    COVER_BLOCKS = 20
+    COVER_WEIGHTS = 21
 
 
 def stream(seed: int, purpose: Stream, *numbers: int) -> np.random.Generator:

@@ -16,6 +16,7 @@ PAPER: dict[str, Any] = {
     "holdout_folds": 0,
     "penalty": 1.0,
     "shrink": "zero",
+    "cover": 0,
     "learners_per_block": 2,
     "layers": (32, 8),
     "pretraining_epochs": 10,
@@ -35,20 +36,21 @@ class RdaSettings(Settings):
     block_size: int | None = Field(
         None,
         ge=1,
-        description="Voxels per block. Default: 64, or 128 from 256 scans; disjoint ones cover the mask.",
+        description="Voxels per block. Default: 64, 128 from 256 scans, or a quarter of a few features; "
+        "disjoint ones share the mask.",
     )
     layout: Literal["overlapping", "disjoint", "local"] = Field(
         "overlapping", description="Whether blocks may share voxels, may not, or each lie in a small cube."
     )
     cube: PositiveFloat = Field(32.0, description="Side of a local block's cube, in mm.")
-    tau: Literal["kl", "t", "uniform"] = Field(
-        "kl", description="How voxels are weighted when blocks are drawn."
+    tau: Literal["evidence", "kl", "t", "uniform"] = Field(
+        "evidence", description="How voxels are weighted when blocks are drawn."
     )
     prior: str | None = Field(
         None, description="An image of non-negative voxel weights, used in place of --tau."
     )
     focus: float = Field(
-        2.0, ge=0, le=8, description="The power to which KL divergences or t-scores are raised."
+        2.0, ge=0, le=8, description="The power to which the voxels' scores under --tau are raised."
     )
     learners_per_block: PositiveInt = Field(2, description="T, the autoencoders trained on each block.")
     layers: tuple[PositiveInt, ...] = Field(
@@ -73,6 +75,9 @@ class RdaSettings(Settings):
     penalty: PositiveFloat = Field(
         10.0, description="The ridge's λ. With --shrink mean, in units of the mean diagonal of HHᵀ."
     )
+    cover: int = Field(
+        32768, ge=0, description="The most voxels that the cover's label-free autoencoders span. 0: no cover."
+    )
 
     def ignored(self) -> dict[str, str]:
         found = {} if self.layout == "local" else {"cube": "without --layout local"}
@@ -80,6 +85,8 @@ class RdaSettings(Settings):
             found |= dict.fromkeys(["tau", "focus"], "beside --prior, which gives the voxels' weights")
         elif self.tau == "uniform":
             found["focus"] = "when --tau is uniform"
+        if not self.holdout_folds:
+            found["cover"] = "when --holdout-folds is 0"
         return super().ignored() | found
 
     def given(self) -> set[str]:

@@ -45,6 +45,40 @@ def test_a_voxel_constant_in_one_group_does_not_take_over(rng):
     assert constant == 0 and edge < signal
 
 
+def evidence(x, y, learns=None, batch=1000):
+    tiles = ((slice(i, i + batch), x[i : i + batch].astype("f4")) for i in range(0, len(y), batch))
+    return tau.evidence(tiles, y, np.ones((1, len(y)), bool) if learns is None else learns)
+
+
+@pytest.mark.parametrize("unit", [1e-12, 1, 1e12])
+def test_evidence_matches_scipy_in_any_unit(rng, unit):
+    y = rng.normal(size=300)
+    x = 50 + rng.normal(size=(300, 6)) * np.exp(0.3 * y[:, None]) + np.outer(y, np.linspace(0, 1, 6))
+    x[:, 0] = 7.3
+    centred = (x - x.mean(0))[:, 1:]
+    shares = np.array(
+        [stats.pearsonr(each, y[:, None], axis=0).statistic ** 2 for each in (centred, centred**2)]
+    )
+    carriers = 300 / stats.kurtosis(centred, fisher=False)
+    expected = np.r_[0, (shares / (1 - shares)).sum(0) * carriers / (carriers + 10)]
+    np.testing.assert_allclose(evidence(unit * x, y)[0], expected, rtol=1e-3)
+    np.testing.assert_allclose(evidence(unit * x, y, batch=128)[0], expected, rtol=0.25)
+
+
+def test_evidence_ignores_the_labels_that_a_tessellation_may_not_see(rng):
+    x, y, learns = rng.normal(size=(50, 9)), np.arange(50) % 2.0, np.arange(50)[None] < 40
+    np.testing.assert_array_equal(evidence(x, y, learns), evidence(x, np.where(learns[0], y, 1 - y), learns))
+
+
+def test_tau_leaves_rarely_lesioned_voxels_alone(rng):
+    y = np.arange(400) % 2.0
+    common = rng.random((400, 200)) < np.where(y == 1, 0.08, 0.14)[:, None]
+    x = np.column_stack([common, rng.random((400, 1800)) < 0.007])
+    thin = x.sum(0) <= 5
+    assert tau.distribution(separation(x, y, "kl"), 2)[thin].sum() > 0.5
+    assert tau.distribution(evidence(x, y)[0], 2)[thin].sum() < 0.05
+
+
 @given(st.integers(1, 300), st.integers(1, 40))
 def test_disjoint_blocks_share_the_mask_evenly(voxels, count):
     shape = Ensemble.shape(RdaSettings(layout="disjoint", blocks=count), 1, 50, voxels)

@@ -27,6 +27,13 @@ def disjoint(tau: np.ndarray, count: int, size: int, rng: np.random.Generator) -
     return blocks
 
 
+def covering(weights: np.ndarray, count: int, size: int, rng: np.random.Generator) -> np.ndarray:
+    """Full blocks, in which no voxel is drawn again until all that have a weight have been."""
+    each = min(int(np.count_nonzero(weights)), count * size)
+    passes = [_weighted_order(weights, each, rng) for _ in range(divide_up(count * size, each))]
+    return np.concatenate(passes)[: count * size].reshape(count, size)
+
+
 def overlapping(tau: np.ndarray, count: int, size: int, rng: np.random.Generator) -> np.ndarray:
     """Blocks drawn in rounds; a round's blocks are disjoint, and their voxels then lose weight."""
     weights, rounds = tau.astype(np.float32), []

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from distmarker.cluster.plan import Stage
 from distmarker.markers.costs import SLACK, batch_bytes, reading_bytes
-from distmarker.markers.rda import pooling
+from distmarker.markers.rda import cover, pooling, readout
 from distmarker.markers.rda.ensemble import Ensemble
 from distmarker.markers.rda.learners import bundle_bytes
 from distmarker.markers.rda.regrouping import regrouped_matrix
@@ -24,9 +24,9 @@ def _weighing(name: str, scans: Scans, split: Split, ensemble: Ensemble) -> Stag
 
 
 def _gathering_and_training(
-    name: str, scans: Scans, ensemble: Ensemble, settings: MarkerSettings
+    name: str, scans: Scans, ensemble: Ensemble, covered: int, settings: MarkerSettings
 ) -> list[Stage]:
-    rows, target = len(scans.rows), regrouped_matrix(scans, ensemble, Folder(""))
+    rows, target = len(scans.rows), regrouped_matrix(scans, ensemble, covered, Folder(""))
     spans, span_bytes = len(scans.spans(target.chunks[0])), 4 * target.chunks[0] * target.shape[1]
     gathering = reading_bytes(scans) + span_bytes + 16 * target.shape[1]
     training = bundle_bytes(ensemble, rows, settings) + SLACK
@@ -34,6 +34,26 @@ def _gathering_and_training(
     return [
         Stage(f"Gathering blocks of {name}", spans, gathering, scans.bytes, spans * span_bytes),
         Stage(f"Training on {name}", len(ensemble.bundles), training, spans * span_bytes, outputs, gpu=True),
+    ]
+
+
+def _covering(name: str, shape: Ensemble, split: Split, settings: MarkerSettings) -> list[Stage]:
+    rows, bundles, fits = len(split.rows), len(shape.bundles), settings.holdout_folds + 1
+    voxels, hidden = (
+        4 * rows * shape.blocks * each for each in (shape.size, cover.units_per_block(shape.size))
+    )
+    panels = divide_up(len(split.y), readout.PANEL)
+    gram, training = 8 * divide_up(len(split.y), panels) ** 2, cover.bundle_bytes(shape, rows) + SLACK
+    outputs = 16 * len(readout.PENALTIES) * rows
+    return [
+        Stage(f"Covering {name}", bundles, training, voxels, hidden),
+        Stage(
+            f"Pooling the cover of {name}",
+            tasks=panels * (fits + 1) + fits + bundles,
+            memory=max(training + 2 * outputs, 7 * gram + SLACK),
+            read=hidden * (panels + 1) + gram * panels * fits,
+            scratch=gram * panels + outputs * (bundles + fits),
+        ),
     ]
 
 
@@ -61,5 +81,8 @@ def stages(shapes: Mapping[str, Scans], split: Split, settings: MarkerSettings) 
         ensembles.append(Ensemble.shape(settings, settings.holdout_folds or 1, len(split.y), scans.width))
         if settings.tau != "uniform" and not settings.prior:
             found.append(_weighing(name, scans, split, ensembles[-1]))
-        found += _gathering_and_training(name, scans, ensembles[-1], settings)
+        shape = Ensemble.cover(settings, len(split.y), scans.width)
+        covered = shape.blocks * shape.size if shape else 0
+        found += _gathering_and_training(name, scans, ensembles[-1], covered, settings)
+        found += _covering(name, shape, split, settings) if shape else []
     return [*found, _pooling(ensembles, split, settings)]

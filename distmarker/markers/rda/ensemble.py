@@ -13,6 +13,18 @@ from distmarker.settings.rda import RdaSettings
 
 _BUNDLE_BLOCKS = 64
 _BUNDLE_BYTES = 2**25
+_FEWEST_BLOCKS = 50
+_COVER_SIZE = 64
+
+
+def _quarter(voxels: int) -> int:
+    """Learners differ only if their blocks do, so a block takes a quarter of a few features."""
+    return max(8, voxels // 4)
+
+
+def _per_bundle(blocks: int, size: int, training: int) -> int:
+    most = min(_BUNDLE_BLOCKS, max(1, _BUNDLE_BYTES // (4 * size * max(training, 256))))
+    return even_share(blocks, at_most=most)
 
 
 @dataclass(frozen=True)
@@ -31,14 +43,22 @@ class Ensemble:
     @classmethod
     def shape(cls, settings: RdaSettings, tessellations: int, training: int, voxels: int) -> Self:
         """Settle the counts that the settings leave open, for this many training scans and voxels."""
-        size = min(voxels, settings.block_size or (64 if training < 256 else 128))
-        total = settings.blocks or max(20, min(round(voxels**0.5), voxels // 8))
+        size = min(voxels, settings.block_size or min(64 if training < 256 else 128, _quarter(voxels)))
+        total = settings.blocks or max(_FEWEST_BLOCKS, round(voxels**0.5))
         each = divide_up(total, tessellations)
         if settings.layout == "disjoint":
             each = min(each, voxels)
             size = min(settings.block_size or voxels, divide_up(voxels, each))
-        most = min(_BUNDLE_BLOCKS, max(1, _BUNDLE_BYTES // (4 * size * max(training, 256))))
-        return cls(tessellations, each, size, even_share(each, at_most=most))
+        return cls(tessellations, each, size, _per_bundle(each, size, training))
+
+    @classmethod
+    def cover(cls, settings: RdaSettings, training: int, voxels: int) -> Self | None:
+        """The shape of the cover, if the settings ask for one."""
+        if not (settings.cover and settings.holdout_folds):
+            return None
+        size = min(voxels, _COVER_SIZE, _quarter(voxels))
+        blocks = max(_FEWEST_BLOCKS, divide_up(min(voxels, settings.cover), size))
+        return cls(1, blocks, size, _per_bundle(blocks, 2 * size, training))
 
     @property
     def blocks(self) -> int:
@@ -62,12 +82,17 @@ class Ensemble:
         return columns.ravel()
 
 
-def learn_inputs(values: np.ndarray, design: np.ndarray) -> dict[str, np.ndarray]:
-    """Learn to adjust and standardise voxels from training scans (rows, voxels), which are overwritten."""
+def learn_inputs(values: np.ndarray, design: np.ndarray, size: int, sparse: bool) -> dict[str, np.ndarray]:
+    """Learn to adjust and standardise voxels from training scans (rows, voxels), which are overwritten.
+
+    In `sparse` maps each block of `size` has one scale, or the voxels that are rarely set would be loudest.
+    """
     slopes = moments.slopes([(slice(None), values)], design)
     left = moments.residual(values, design, slopes)
     sd = np.sqrt(np.einsum("ij,ij->j", left, left) / len(left))
     varies = sd > 1e-5 * np.abs(slopes).max(0)
+    if sparse:
+        sd = np.sqrt(np.square(sd).reshape(-1, size).mean(1)).repeat(size)
     return {"slopes": slopes, "scale": np.divide(1, sd, out=np.zeros_like(sd), where=varies)}
 
 

@@ -26,5 +26,7 @@ class Holdout:
         folds = split.inner_folds(settings.holdout_folds, settings.seed)
         held = folds == np.unique(folds)[:, None]
         if any(len(np.unique(split.y[~rows])) < 2 for rows in held):
-            raise UserError("One group of related scans holds all the controls or all the cases.")
+            raise UserError(
+                "One group of related scans holds all the controls, all the cases or all that varies."
+            )
         return cls(~held, held)

@@ -5,9 +5,11 @@ from functools import partial
 from itertools import groupby
 
 import numpy as np
+from scipy.special import expit
 
 from distmarker.cluster import Runner
 from distmarker.markers.device import Device
+from distmarker.markers.preparation.prepare import Prepared
 from distmarker.markers.rda.autoencoders import trainer
 from distmarker.markers.rda.autoencoders.batches import Batches
 from distmarker.markers.rda.autoencoders.draws import draw
@@ -53,6 +55,7 @@ class _Job:
     learners: Learners
     settings: MarkerSettings
     device: Device
+    sparse: bool
 
 
 def _train_group(job: _Job, numbers: list[int]) -> None:
@@ -65,7 +68,9 @@ def _train_group(job: _Job, numbers: list[int]) -> None:
     def read(number: int) -> Arrays:
         blocks, start = members[number], number * job.voxels.chunks[1]
         values = job.voxels.read(split.rows, slice(start, start + len(blocks) * ensemble.size))
-        learned = learn_inputs(values[split.training], split.design[split.training])
+        learned = learn_inputs(
+            values[split.training], split.design[split.training], ensemble.size, job.sparse
+        )
         place = slice(blocks.start - first, blocks.stop - first)
         trainer.put(x, place, inputs(learned, values, split.design, ensemble.size))
         return learned
@@ -108,24 +113,28 @@ def _batches(split: Split, holdout: Holdout, settings: MarkerSettings) -> Batche
         stream(settings.seed, Stream.SUBJECT_ORDER, tessellation).permutation(np.flatnonzero(learns))
         for tessellation, learns in enumerate(holdout.learns)
     ]
-    rows, labels = [split.training[order] for order in orders], [split.y[order] for order in orders]
-    return Batches.of(rows, labels, settings.batch)
+    # A number becomes a soft label, near its normal quantile. Pooling then fits the number itself.
+    y = expit(1.7 * split.y) if split.numeric else split.y
+    rows, labels = [split.training[order] for order in orders], [y[order] for order in orders]
+    return Batches.of(rows, labels, settings.batch, split.numeric)
 
 
 def train_learners(
     runner: Runner,
-    name: str,
+    modality: Prepared,
     learners: Learners,
     voxels: Matrix,
     split: Split,
     holdout: Holdout,
     settings: MarkerSettings,
 ) -> None:
-    """Train the bundles that are not done yet, on the regrouped `voxels` of the modality `name`."""
+    """Train the bundles that are not done yet, on the regrouped `voxels` of the modality."""
     bundle = bundle_bytes(learners.ensemble, len(split.rows), settings)
-    job = _Job(
-        voxels, split, _batches(split, holdout, settings), learners, settings, Device.of(runner, bundle)
+    batches, sparse = (
+        _batches(split, holdout, settings),
+        False,
     )
-    label = f"Training {learners.ensemble.blocks * settings.learners_per_block:,} learners on {name}"
+    job = _Job(voxels, split, batches, learners, settings, Device.of(runner, bundle), sparse)
+    label = f"Training {learners.ensemble.blocks * settings.learners_per_block:,} learners on {modality.name}"
     groups = _groups(runner, learners.untrained(), bundle)
     list(runner.map(partial(_train_group, job), groups, label=label, gpu=True))

@@ -1,7 +1,8 @@
 """rDA from top to bottom: weigh the voxels, draw blocks, train autoencoders on each, and pool them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
+from typing import Any
 
 import numpy as np
 
@@ -10,18 +11,29 @@ from distmarker.cluster.plan import Stage
 from distmarker.markers.method import Fitted, Method, Place, Problem
 from distmarker.markers.preparation.prepare import Prepared
 from distmarker.markers.rda import costs, words
+from distmarker.markers.rda.blend import blend
+from distmarker.markers.rda.cover import Cover, train_cover
 from distmarker.markers.rda.ensemble import Ensemble
 from distmarker.markers.rda.holdout import Holdout
 from distmarker.markers.rda.learners import Learners, train_learners
 from distmarker.markers.rda.pooling import pool
+from distmarker.markers.rda.readout import read_out
 from distmarker.markers.rda.regrouping import regroup
 from distmarker.markers.rda.scoring import RdaScorer
-from distmarker.markers.rda.tessellations import draw_blocks, weigh_voxels
+from distmarker.markers.rda.tessellations import draw_blocks, draw_cover, weigh_voxels
 from distmarker.markers.scans import Scans
 from distmarker.markers.split import Split
 
 
-class Rda(Method[Learners]):
+@dataclass(frozen=True)
+class Trained:
+    """One modality's autoencoders."""
+
+    learners: Learners
+    cover: Cover | None
+
+
+class Rda(Method[Trained]):
     """Randomized denoising autoencoders."""
 
     title = "rDA"
@@ -37,32 +49,44 @@ class Rda(Method[Learners]):
     def plan(self, shapes: Mapping[str, Scans], split: Split, memory: int, saving: bool) -> list[Stage]:
         return costs.stages(shapes, split, self.settings)
 
-    def learn(self, runner: Runner, modality: Prepared, split: Split, place: Place) -> Learners:
-        settings, scratch = self.settings, place.scratch
+    def learn(self, runner: Runner, modality: Prepared, split: Split, place: Place) -> Trained:
+        settings, scratch, shape = self.settings, place.scratch, (len(split.y), modality.scans.width)
         # Each inner fold gets a tessellation, whose τ, blocks and learners never see it.
         holdout = Holdout.of(split, settings)
-        ensemble = Ensemble.shape(settings, len(holdout.learns), len(split.y), modality.scans.width)
-        learners = Learners(ensemble, scratch / "outputs", place.model)
-        if learners.untrained():
+        ensemble = Ensemble.shape(settings, len(holdout.learns), *shape)
+        learners, cover = Learners(ensemble, scratch / "outputs", place.model), None
+        if covering := Ensemble.cover(settings, *shape):
+            cover = Cover(covering, scratch / "hidden", place.model and place.model / "cover")
+        if learners.untrained() or (cover and not cover.is_trained()):
             taus = weigh_voxels(runner, modality, split, holdout, settings, scratch / "tau")
             blocks = draw_blocks(modality, ensemble, taus, settings)
+            covered = draw_cover(modality, covering, settings)
             if place.model:
-                place.model.save("blocks", {"blocks": blocks, "tau": np.mean(taus, 0)})
-            voxels = regroup(runner, modality, ensemble, blocks, scratch / "regrouped")
-            train_learners(runner, modality.name, learners, voxels, split, holdout, settings)
+                place.model.save("blocks", {"blocks": blocks, "cover": covered, "tau": np.mean(taus, 0)})
+            voxels = regroup(runner, modality, ensemble, blocks, covered, scratch / "regrouped")
+            train_learners(runner, modality, learners, voxels, split, holdout, settings)
+            if cover:
+                train_cover(runner, modality, cover, voxels, split, settings)
         scratch.remove("regrouped")
-        return learners
+        return Trained(learners, cover)
 
-    def combine(self, runner: Runner, problems: Sequence[Problem[Learners]]) -> list[Fitted]:
+    def combine(self, runner: Runner, problems: Sequence[Problem[Trained]]) -> list[Fitted]:
         return [self._pool(runner, problem) for problem in problems]
 
-    def _pool(self, runner: Runner, problem: Problem[Learners]) -> Fitted:
-        """Weigh the learners by their outputs on the fold that each did not see."""
-        holdout = Holdout.of(problem.split, self.settings)
-        pooled = pool(runner, problem.parts, problem.split, holdout, self.settings, problem.place.scratch)
-        by_modality = []
-        for learners, weights in zip(problem.parts, pooled.weights, strict=True):
+    def _pool(self, runner: Runner, problem: Problem[Trained]) -> Fitted:
+        """Weigh the learners by their outputs on the fold that each did not see, and blend in the cover."""
+        split, scratch, ensembles = problem.split, problem.place.scratch, [p.learners for p in problem.parts]
+        holdout = Holdout.of(split, self.settings)
+        pooled = pool(runner, ensembles, split, holdout, self.settings, scratch)
+        by_modality: list[dict[str, Any]] = [
+            {"ensemble": asdict(learners.ensemble), "learners": len(weights["weights"])}
+            for learners, weights in zip(ensembles, pooled.weights, strict=True)
+        ]
+        if cover := problem.parts[0].cover:  # It needs inner folds, with which a problem has one modality.
+            readout = read_out(runner, cover, split, holdout, scratch / "readout")
+            pooled, share = blend(pooled, readout, split)
+            by_modality[0] |= {"cover": asdict(cover.shape), "cover_share": share}
+        for learners, weights in zip(ensembles, pooled.weights, strict=True):
             if learners.model:
-                learners.model.save("pooling", {"weights": weights})
-            by_modality.append({"ensemble": asdict(learners.ensemble), "learners": len(weights)})
+                learners.model.save("pooling", weights)
         return Fitted(pooled.raw, pooled.held_out, {"intercept": pooled.intercept}, by_modality)

@@ -111,9 +111,10 @@ def solve_ridges(
 
 @dataclass(frozen=True)
 class Pooled:
-    """The raw marker is `intercept` plus each modality's `weights` times its learners' outputs."""
+    """The raw marker is `intercept` plus each modality's `weights` times what its autoencoders give."""
 
-    weights: list[np.ndarray]
+    weights: list[Arrays]
+    """Each modality's `weights` of its learners' outputs and, once blended, of its `cover`'s hidden units."""
     intercept: float
     raw: np.ndarray
     held_out: np.ndarray | None
@@ -127,11 +128,11 @@ def _own(learners: Learners, k: int, per_block: int, split: Split, holdout: Hold
     return Outputs([(learners.outputs, str(number)) for number in numbers], count, split.training, rows)
 
 
-def _mean_weights(means: np.ndarray, y: np.ndarray) -> np.ndarray:
+def _mean_weights(means: np.ndarray, split: Split) -> np.ndarray:
     """Positive weights of the modalities' mean outputs (rows, modalities), on the labels' scale."""
-    mixing = link.regress(means, y, np.full(means.shape[1], 0.05))[1:]
+    mixing = link.regress(means, split.y, np.full(means.shape[1], 0.05), split.numeric)[1:]
     mixed = means @ mixing - (means @ mixing).mean()
-    return mixing * max(mixed @ y / (mixed @ mixed + 1e-12), 0.05)
+    return mixing * max(mixed @ split.y / (mixed @ mixed + 1e-12), 0.05)
 
 
 def pool(
@@ -155,7 +156,7 @@ def pool(
     if not np.isfinite(means).all():
         raise UserError("Training diverged. Lower --pretraining-rate or --tuning-rate.")
     to_mean, pooled_means = settings.shrink == "mean", means[owner, split.training]
-    mixing = _mean_weights(pooled_means, split.y) if to_mean else np.zeros(len(modalities))
+    mixing = _mean_weights(pooled_means, split) if to_mean else np.zeros(len(modalities))
     held_out = split.y.mean() + pooled_means @ mixing
     joined = [
         replace(
@@ -177,4 +178,5 @@ def pool(
     centres = np.concatenate([row[m]["centres"] for m in range(len(modalities)) for row in saved])
     raw = split.y.mean() + means.mean(0) @ mixing + np.mean([solution["fitted"] for solution in solved], 0)
     intercept = float(split.y.mean() - np.concatenate(weights) @ centres)
-    return Pooled(weights, intercept, raw, held_out if settings.holdout_folds else None)
+    stored = [{"weights": each} for each in weights]
+    return Pooled(stored, intercept, raw, held_out if settings.holdout_folds else None)

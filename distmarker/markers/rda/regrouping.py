@@ -14,10 +14,10 @@ from distmarker.store.matrix import Matrix
 _TASK_BYTES = 2**26
 
 
-def regrouped_matrix(scans: Scans, ensemble: Ensemble, folder: Folder) -> Matrix:
-    """The scratch array with the cohort's rows, and one column of chunks for each bundle."""
+def regrouped_matrix(scans: Scans, ensemble: Ensemble, covered: int, folder: Folder) -> Matrix:
+    """The scratch array with the cohort's rows: a column of chunks for each bundle, then `covered` voxels."""
     width = ensemble.per_bundle * ensemble.size
-    total = len(ensemble.bundles) * width
+    total = len(ensemble.bundles) * width + covered
     height = span_height(scans.values, scans.width, _TASK_BYTES // (4 * total))
     return Matrix(folder, (scans.values.shape[0], total), (height, width))
 
@@ -32,12 +32,17 @@ def _copy_span(columns: np.ndarray, target: Matrix, scans: Scans) -> None:
 
 
 def regroup(
-    runner: Runner, modality: Prepared, ensemble: Ensemble, blocks: np.ndarray, scratch: Folder
+    runner: Runner,
+    modality: Prepared,
+    ensemble: Ensemble,
+    blocks: np.ndarray,
+    covered: np.ndarray,
+    scratch: Folder,
 ) -> Matrix:
-    """Write the voxels of `blocks` (blocks, size), for every row of the split."""
+    """Write the voxels of `blocks` (blocks, size) and of the cover, for every row of the split."""
     scans = modality.scans
-    target = regrouped_matrix(scans, ensemble, scratch)
+    target = regrouped_matrix(scans, ensemble, covered.size, scratch)
     tasks = {str(span.start): scans.take(span) for span in scans.spans(target.chunks[0])}
-    copy = partial(_copy_span, ensemble.bundled(blocks).astype(np.int32), target)
+    copy = partial(_copy_span, np.append(ensemble.bundled(blocks), covered).astype(np.int32), target)
     runner.save(copy, tasks, scratch / "done", label=f"Gathering blocks of {modality.name}")
     return target

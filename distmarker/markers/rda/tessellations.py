@@ -25,9 +25,20 @@ SURVEY_SLAB = 2 * SLAB
 
 
 def _survey(design: np.ndarray, y: np.ndarray, learns: np.ndarray, kind: str, scans: Scans) -> Arrays:
-    sums = moments.weighted_sums(moments.residuals(scans.batches, design), tau.weightings(y, learns))
-    counts = np.stack([learns[:, y == 0].sum(1), learns[:, y == 1].sum(1)], 1)
+    tiles = moments.residuals(scans.batches, design)
+    if kind == "evidence":
+        return {"scores": tau.evidence(tiles, y, learns)}
+    high = y > y.mean()  # The controls, or the upper part of a numeric target.
+    sums = moments.weighted_sums(tiles, tau.weightings(high, learns))
+    counts = np.stack([learns[:, ~high].sum(1), learns[:, high].sum(1)], 1).clip(1)
     return {"scores": tau.separation(sums, kind, counts)}
+
+
+def _fixed_weights(modality: Prepared, settings: MarkerSettings) -> np.ndarray:
+    fixed = np.ones(modality.scans.width, np.float32) if modality.prior is None else modality.prior
+    if not fixed.any():
+        raise UserError(f"The prior {settings.prior} is zero throughout the training scans' mask.")
+    return fixed
 
 
 def weigh_voxels(
@@ -40,9 +51,7 @@ def weigh_voxels(
 ) -> list[np.ndarray]:
     """Each tessellation's τ: the user's prior, uniform, or from the rows that it learns from."""
     if modality.prior is not None or settings.tau == "uniform":
-        fixed = np.ones(modality.scans.width, np.float32) if modality.prior is None else modality.prior
-        if not fixed.any():
-            raise UserError(f"The prior {settings.prior} is zero throughout the training scans' mask.")
+        fixed = _fixed_weights(modality, settings)
         return [fixed / fixed.sum()] * len(holdout.learns)
     scans = modality.scans.take(split.training)
     tasks = {str(slab.start): scans.slab(slab) for slab in slabs(scans.width, SURVEY_SLAB)}
@@ -73,3 +82,11 @@ def draw_blocks(
     with ThreadPoolExecutor(cores()) as pool:
         drawn = list(pool.map(partial(_draw, modality, ensemble, settings), taus, range(len(taus))))
     return np.concatenate(drawn).astype(np.int32)
+
+
+def draw_cover(modality: Prepared, cover: Ensemble | None, settings: MarkerSettings) -> np.ndarray:
+    """The cover's blocks (blocks, size), which follow the user's prior and nothing else."""
+    if not cover:
+        return np.empty((0, 0), np.int32)
+    rng = stream(settings.seed, Stream.COVER_BLOCKS)
+    return blocks.covering(_fixed_weights(modality, settings), cover.blocks, cover.size, rng).astype(np.int32)

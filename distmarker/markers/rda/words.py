@@ -6,7 +6,15 @@ from typing import Any
 from distmarker.markers.method import Description, Stored
 from distmarker.markers.rda.ensemble import Ensemble
 
-_TAU = {"kl": "the Kullback–Leibler divergence between the groups", "t": "their t-scores"}
+_TAU = {
+    "evidence": "the evidence that their mean or spread follows the target",
+    "kl": "the Kullback–Leibler divergence between the groups",
+    "t": "their t-scores",
+}
+_COVER = (
+    " One-layer autoencoders, trained without labels on blocks that span the mask evenly, added a ridge "
+    "regression on their hidden units. Its penalty and its share were set on the same inner folds."
+)
 
 
 def explain(settings: Mapping[str, Any]) -> str:
@@ -22,6 +30,7 @@ def explain(settings: Mapping[str, Any]) -> str:
         f"{settings['tuning_epochs']}. A ridge regression (λ = {settings['penalty']:g}, shrinking toward "
         f"{target}) pooled their outputs on "
         + (f"subjects that each had not seen ({folds} inner folds)." if folds else "the training subjects.")
+        + (_COVER if folds and settings.get("cover") else "")
     )
 
 
@@ -31,5 +40,7 @@ def describe(stored: Sequence[Stored]) -> Description:
     for modality in (modality for each in stored for modality in each.modalities):
         ensemble, learners = Ensemble(**modality.details["ensemble"]), modality.details["learners"]
         facts.append({"learners": learners, "blocks": ensemble.blocks, "block_size": ensemble.size})
+        if "cover_share" in modality.details:
+            facts[-1]["cover_share"] = round(modality.details["cover_share"], 2)
     learners, blocks = (sum(each[key] for each in facts) for key in ("learners", "blocks"))
     return Description(f"{learners:,} autoencoders on {blocks:,} blocks", facts)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from distmarker.markers.link import balanced
+from distmarker.markers.link import row_weights
 from distmarker.markers.shares import divide_up, even_share
 
 
@@ -17,10 +17,12 @@ class Batches(NamedTuple):
     shares: np.ndarray
     """Each subject's share of its batch's mean. A short batch repeats its last subject, at a share of 0."""
     weights: np.ndarray
-    """Under these, controls (1) and cases (0) weigh the same in total."""
+    """Under these, controls (1) and cases (0) weigh the same in total. A `numeric` target's are ones."""
 
     @classmethod
-    def of(cls, rows: Sequence[np.ndarray], labels: Sequence[np.ndarray], at_most: int) -> "Batches":
+    def of(
+        cls, rows: Sequence[np.ndarray], labels: Sequence[np.ndarray], at_most: int, numeric: bool = False
+    ) -> "Batches":
         """Cut each sample, in its order, into even batches.
 
         All get as many batches as the largest needs, so that their learners can train in step.
@@ -32,8 +34,13 @@ class Batches(NamedTuple):
             sizes = (len(own) // count + (np.arange(count) < len(own) % count))[:, None]
             members = np.cumsum(sizes, 0) - sizes + np.minimum(place, sizes - 1)
             shares = (place < sizes) / np.maximum(sizes, 1)
-            samples.append((own[members], y[members].astype(float), shares, balanced(y)[members]))
+            samples.append((own[members], y[members].astype(float), shares, row_weights(y, numeric)[members]))
         return cls(*map(np.stack, zip(*samples, strict=True)))
+
+    @classmethod
+    def unlabelled(cls, rows: np.ndarray, at_most: int) -> "Batches":
+        """One sample, for pretraining alone."""
+        return cls.of([rows], [np.zeros(len(rows))], at_most, numeric=True)
 
     def take(self, samples: np.ndarray) -> "Batches":
         """The batches of these samples, which may repeat."""

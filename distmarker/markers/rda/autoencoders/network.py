@@ -26,6 +26,13 @@ def weighted_inputs(x: Any, w: Any, p: Any) -> Any:
     return sums
 
 
+def hidden_units(parameters: Mapping[str, np.ndarray], x: np.ndarray) -> np.ndarray:
+    """The first layer's units of every learner (learners × units, subjects), from x as for `outputs`."""
+    sums = parameters["w0"].swapaxes(1, 2) @ x.swapaxes(1, 2)
+    sums += parameters["p0"].swapaxes(1, 2)
+    return np.tanh(sums, out=sums).reshape(-1, x.shape[1])
+
+
 def outputs(parameters: Mapping[str, Any], x: Any, tanh: Callable[..., Any] = np.tanh) -> Any:
     """Each learner's output in (0, 1): (learners, subjects), from x (blocks, subjects, voxels).
 

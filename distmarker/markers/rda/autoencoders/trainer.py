@@ -74,15 +74,30 @@ def _fine_tune(x: Any, batches: Batches, layers: list[Layer], draws: Draws) -> N
         w[t::each] = _own_part(ws[k], w, t)
 
 
+def _batched(every: Any, batches: Batches) -> Any:
+    """The subjects of every (blocks, subjects, voxels) in batches: (blocks, batches, size, voxels)."""
+    ops = _ops(every)
+    x = ops.zeros(every, len(every), *batches.rows.shape[1:], every.shape[2])
+    blocks = ops.to_device_of(x, np.arange(len(every))[:, None, None])
+    x[...] = every[blocks, ops.to_device_of(x, batches.rows)]
+    return x
+
+
+def pretrain_layer(every: np.ndarray, batches: Batches, start: Parameters, draws: Draws) -> Parameters:
+    """Fit one denoising layer to each block of every (blocks, subjects, voxels), from `start`, on a CPU."""
+    w, p = (_ops(every).zeros(every, *start[name].shape) for name in ("w0", "p0"))
+    w[...], p[...] = start["w0"], start["p0"]
+    _pretrain(_batched(every, batches), batches.shares, (w, p), draws.pool, draws, 0)
+    return {"w0": w, "p0": p}
+
+
 def fit(every: Any, batches: Batches, draws: Draws) -> Parameters:
     """Pretrain layer by layer, then fine-tune, on batches from every (blocks, subjects, voxels).
 
     The batches are of one sample for all blocks, or of one for each.
     """
     ops, learners = _ops(every), len(draws.keep)
-    x = ops.zeros(every, len(every), *batches.rows.shape[1:], every.shape[2])
-    blocks = ops.to_device_of(x, np.arange(len(every))[:, None, None])
-    x[...] = every[blocks, ops.to_device_of(x, batches.rows)]
+    x = _batched(every, batches)
     pool = ops.to_device_of(x, draws.pool)
     layers = []
     for k, (inputs, units) in enumerate(pairwise(draws.widths)):
