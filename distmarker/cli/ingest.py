@@ -26,7 +26,7 @@ def command(
     dry_run: DryRun = False,
     as_json: Json = False,
 ) -> None:
-    """Read registered scans into a cohort, and check their quality.
+    """Read registered scans or features into a cohort, and check their quality.
 
     Parameters
     ----------
@@ -46,8 +46,12 @@ def command(
         print_json(summary)
         return
     print(f"{cohort}: {summary['rows']} rows of {summary['subjects']} subjects")
-    rows = [
-        (name, m["scans"], f"{m['voxels']:,} ({m['kept']})", m["grid"])
-        for name, m in summary["modalities"].items()
+    modalities = summary["modalities"].items()
+    scans = [
+        (n, m["scans"], f"{m['voxels']:,} ({m['kept']})", m["grid"]) for n, m in modalities if "scans" in m
     ]
-    print_table(("Modality", "Scans", "Voxels", "Grid"), rows)
+    features = [(n, m["rows"], f"{m['features']:,}", m["names"]) for n, m in modalities if "features" in m]
+    if scans:
+        print_table(("Modality", "Scans", "Voxels", "Grid"), scans)
+    if features:
+        print_table(("Modality", "Rows", "Features", "Names"), features)

@@ -83,7 +83,9 @@ def measure_regions(
 ) -> pd.DataFrame:
     """The cohort's keys, the columns asked for, and a column per modality and region."""
     asked = [cohort.modality(name) for name in settings.modality]
-    chosen = {name: m for name, m in cohort.modalities.items() if not asked or any(m is a for a in asked)}
+    chosen = {name: m for name, m in cohort.modalities.items() if m in asked or (not asked and m.grid)}
+    if not chosen or not all(modality.grid for modality in chosen.values()):
+        raise UserError("Regions are measured in scans, not in features. Ingest scans with --image.")
     frames = [_leading_columns(cohort, settings.column)]
     size = sum(len(cohort) * len(modality.voxels) for modality in chosen.values())
     with open_runner(compute, small=size < _ON_THREADS) as runner:

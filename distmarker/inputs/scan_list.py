@@ -9,7 +9,6 @@ import pandas as pd
 
 from distmarker.errors import UserError, listing
 from distmarker.inputs.patterns import Key, Pattern, resolve
-from distmarker.inputs.subject_ids import find_id
 from distmarker.inputs.tables import Table
 from distmarker.store.cohort import scan_label
 from distmarker.store.folder import Folder
@@ -92,12 +91,10 @@ def _join(pattern: Pattern, keys: list[Key], by_session: bool) -> tuple[dict[Key
 
 
 def list_scans(
-    table: Table, base: Folder, images: Sequence[str], id_column: str | None, session_column: str | None
+    table: Table, base: Folder, images: Sequence[str], id_column: str, session_column: str
 ) -> ScanList:
     """List a table's scans. Its paths and the patterns in `images` are relative to `base`."""
     check_size(len(table), table.name)
-    id_column = find_id(table, id_column)
-    session_column = table.find(session_column) if session_column else ""
     sources = _sources(table, images, base)
     keys = _keys(table, id_column, session_column)
     # Sessions that only the paths name turn one row of the table into several scans.

@@ -4,6 +4,11 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
+import pandas as pd
+
+from distmarker.cohorts.quality.measures import is_sparse
+from distmarker.cohorts.quality.outlines import TOLERANCE_MM, unregistered
+from distmarker.inputs.people import people
 from distmarker.report.figures import png_bytes
 from distmarker.report.part import LeftOut, Part, Picture, in_words, sentences
 from distmarker.report.qc_figures import contact_sheet, quality_figure
@@ -42,19 +47,44 @@ def _modality(cohort: Cohort, name: str, identify: bool) -> dict[str, Any]:
     return facts | {"outliers": flagged, "sheet": Picture.of(png_bytes(sheet))}
 
 
+def _registration(name: str, quality: pd.DataFrame) -> str:
+    """What was checked of a modality's registration, and no more."""
+    displacement = quality.reindex(columns=["displacement"])["displacement"].dropna().to_numpy(float)
+    if not len(displacement):
+        return f"The registration of the {name} scans was not checked."
+    within = f"{(displacement <= TOLERANCE_MM).sum():,} of {quality['level'].count():,} {name} scans"
+    stated = "; they were stated to be registered nonetheless" if unregistered(displacement) else ""
+    return f"The outlines of {within} lay within {TOLERANCE_MM:g} mm of the median outline{stated}."
+
+
+def _scan_methods(cohort: Cohort) -> list[Any]:
+    smooth, resample = cohort.preparation.get("smooth"), cohort.preparation.get("resample")
+    how = "by averaging, or trilinearly where it was no coarser" if resample == "average" else "trilinearly"
+    quality = {name: each.quality for name, each in cohort.modalities.items() if each.quality is not None}
+    sparse = [name for name, table in quality.items() if is_sparse(table["missing"])]
+    dense = [name for name in quality if name not in sparse]
+    return [
+        resample and f"Scans were resampled to a common grid {how}.",
+        smooth and f"They were smoothed by a Gaussian of {smooth:g} mm full width at half maximum.",
+        *(_registration(name, table) for name, table in quality.items()),
+        dense
+        and f"Quality control of the {in_words(dense)} scans flagged duplicates and outliers in level, "
+        "missing voxels and correlation with the cohort's mean scan, and excluded none.",
+        sparse
+        and f"The sparse {in_words(sparse)} maps were checked for duplicates and gross errors of scale.",
+    ]
+
+
 def quality_part(cohort: Cohort, settings: Mapping[str, Any], identify: bool = False) -> Part:
     """From a stored cohort and its ingest's settings. `identify` names and shows the flagged scans."""
-    modalities = [_modality(cohort, name, identify) for name in cohort.modalities]
-    subjects, smooth = len(set(cohort.subjects)), cohort.preparation.get("smooth")
-    scans = in_words(
-        f"{each['scans']:,} {each['name']} scans of {each['voxels']:,} voxels" for each in modalities
-    )
+    stored = cohort.modalities.items()
+    modalities = [_modality(cohort, name, identify) for name, each in stored if not each.features]
+    features = [{"name": name, **each.describe()} for name, each in stored if each.features]
+    held = [f"{each['scans']:,} {each['name']} scans of {each['voxels']:,} voxels" for each in modalities]
+    held += [f"{each['rows']:,} rows of {each['features']:,} {each['name']} features" for each in features]
+    subjects = len(set(people(cohort.subjects)))
     methods = sentences(
-        f"The cohort held {subjects:,} subjects, with {scans}, all registered beforehand.",
-        "resample" in cohort.preparation and "Scans were resampled trilinearly to a common grid.",
-        smooth and f"They were smoothed by a Gaussian of {smooth:g} mm full width at half maximum.",
-        "Quality control flagged outliers in level, missing voxels and correlation with the cohort's mean "
-        "scan, and excluded none.",
+        f"The cohort held {subjects:,} subjects, with {in_words(held)}.", *_scan_methods(cohort)
     )
-    content = {"modalities": modalities, "subjects": subjects, "identify": identify}
+    content = {"modalities": modalities, "features": features, "subjects": subjects, "identify": identify}
     return Part("quality", "Quality control", methods, content, {"Scans": settings}, "", _left_out(cohort))

@@ -66,7 +66,7 @@ class Modality:
                 "rows": int(self.present.sum()),
                 "absent": absent,
                 "features": len(sources),
-                "names": listing(sources, 100),
+                "names": listing(sources, 3 if self.features.array_width else 100),
                 "categories": list(dict.fromkeys(filter(None, self.features.categories))),
             }
         return {

@@ -1,4 +1,4 @@
-"""`ingest`: reads scans into a cohort, or adds to one."""
+"""`ingest`: reads scans and features into a cohort, or adds to one."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -8,14 +8,15 @@ import pandas as pd
 from distmarker.cluster import Runner
 from distmarker.cluster.plan import Plan
 from distmarker.cohorts.ingest import costs
-from distmarker.cohorts.ingest.job import prepare, refusal
+from distmarker.cohorts.ingest.job import prepare
+from distmarker.cohorts.ingest.problems import refusal
 from distmarker.cohorts.ingest.staging import stage_cohort
 from distmarker.cohorts.quality.notices import announce, sheet_name
 from distmarker.errors import UserError
 from distmarker.inputs.tables import csv_bytes
 from distmarker.settings.compute import Compute
 from distmarker.settings.ingest import IngestSettings
-from distmarker.store.cohort import Cohort
+from distmarker.store.cohort import QUALITY, Cohort
 from distmarker.store.cohort_view import modality_entries
 from distmarker.store.cohort_writer import publish_cohort
 from distmarker.store.folder import Arrays, Location
@@ -27,16 +28,19 @@ def quality_table(cohort: Cohort) -> pd.DataFrame:
     """One row per stored scan: its key, modality and measures, and the scan that it duplicates."""
     frames = []
     for name, modality in cohort.modalities.items():
-        assert modality.quality is not None and modality.originals is not None
+        if modality.quality is None or modality.originals is None:
+            continue
         keys = pd.DataFrame({"subject": cohort.subjects, "session": cohort.sessions, "modality": name})
         copies = ["" if first == row else cohort.label(first) for row, first in enumerate(modality.originals)]
         frames.append(keys.join(modality.quality).assign(duplicate_of=copies)[modality.present])
+    if not frames:
+        return pd.DataFrame(columns=["subject", "session", "modality", *QUALITY, "duplicate_of"])
     return pd.concat(frames, ignore_index=True).astype({"not_finite": int})
 
 
 def _files_for_people(cohort: Cohort, previews: Mapping[str, Arrays]) -> dict[str, bytes]:
     """`quality.csv`, and a contact sheet for each modality that has outliers."""
-    files = {"quality.csv": csv_bytes(quality_table(cohort))}
+    files = {"quality.csv": csv_bytes(quality_table(cohort))} if previews else {}
     labels = [cohort.label(row) for row in range(len(cohort))]
     for name in {outlier["modality"] for outlier in cohort.outliers()}:
         # Matplotlib loads only when there is something to draw.
@@ -64,14 +68,14 @@ def ingest(
     compute: Compute | Runner | None = None,
     overwrite: bool = False,
 ) -> Cohort:
-    """Read the scans that a subject table (a path, a URL or a DataFrame) names into the cohort `out`.
+    """Read the scans and features of a subject table (a path, a URL or a DataFrame) into the cohort `out`.
 
     Run again after an interruption or a refusal, it reads only the blocks of scans that it has to.
     """
     if settings.append and overwrite:
         raise UserError("--append adds to a cohort and --overwrite replaces it. Choose one.")
     job = prepare(table, out, settings)
-    entries = [*modality_entries(job.rows.files), "outliers-*.png"]
+    entries = [*modality_entries(job.modalities), "outliers-*.png"]
     replacing = overwrite or settings.append
     with open_output(
         out, "cohort", job.fingerprint, overwrite=replacing, inputs=job.inputs, entries=entries

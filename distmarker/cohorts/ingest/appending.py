@@ -15,10 +15,10 @@ def _spelled_as(name: str, known: list[str]) -> str:
     return name if name in known else next((k for k in known if k.casefold() == name.casefold()), name)
 
 
-def merge(base: Cohort, new: ScanList) -> ScanList:
+def merge(base: Cohort, new: ScanList, *, has_features: bool) -> ScanList:
     """The cohort's rows, then the new ones. The new table's cells replace the old, blank or not.
 
-    Without scans, the table only updates rows; if it has no sessions, it updates all of a subject's.
+    Without scans or features, the table only updates rows: all of a subject's, if it has no sessions.
     """
     per_subject = not new.files and not new.session_column
     if bool(base.session_column) != bool(new.session_column) and not per_subject:
@@ -28,7 +28,7 @@ def merge(base: Cohort, new: ScanList) -> ScanList:
     stored = {(subject, "" if per_subject else session) for subject, session in keys}
     fresh = [key for key in new.keys if key not in stored]
     unmatched = new.unmatched
-    if new.files:
+    if new.files or (has_features and not (per_subject and base.session_column)):
         keys += fresh
         check_size(len(keys), base.folder)
     elif fresh:
@@ -36,7 +36,7 @@ def merge(base: Cohort, new: ScanList) -> ScanList:
         if len(fresh) == len(new.keys):
             raise UserError(
                 f"No row of the table ({listing(unmatched['rows'], 3)}) is in {base.folder} "
-                f"({listing(base.subjects, 3)}). Check --id; to add scans, give --image."
+                f"({listing(base.subjects, 3)}). Check --id; to add rows, give --image or --features."
             )
         log.warning(
             "Rows that are not in the cohort are left out (%d): %s.", len(fresh), listing(unmatched["rows"])
@@ -45,7 +45,7 @@ def merge(base: Cohort, new: ScanList) -> ScanList:
     place = {key: row for row, key in enumerate(new.keys)}
     source = np.array([place.get((subject, "" if per_subject else session), -1) for subject, session in keys])
     listed = source >= 0
-    if not new.files and not listed.all():
+    if not new.files and not has_features and not listed.all():
         others = [scan_label(*keys[row]) for row in np.flatnonzero(~listed)]
         log.warning(
             "Stored rows that are not in the table keep their cells (%d): %s.",
@@ -67,7 +67,7 @@ def merge(base: Cohort, new: ScanList) -> ScanList:
             "Cells updated: %s.", listing(f"{count} in {name}" for name, count in changed.items() if count)
         )
 
-    files = {name: [""] * len(keys) for name in base.modalities}
+    files = {name: [""] * len(keys) for name, modality in base.modalities.items() if not modality.features}
     for name, urls in new.files.items():
         files[_spelled_as(name, list(base.modalities))] = [urls[row] if row >= 0 else "" for row in source]
     return ScanList(keys, table, base.id_column, base.session_column, files, unmatched)

@@ -59,7 +59,7 @@ def plan(job: Job, voxels: dict[str, int]) -> Plan:
     """The stages, given how many voxels each modality stores."""
     surveys = [_survey_stage(part) for part in job.parts if part.mask is None and part.scans]
     writes = [_write_stage(p, len(job.rows.keys), voxels[p.name]) for p in job.parts if p.name in voxels]
-    return Plan((*surveys, *writes))
+    return Plan((*(each.cost(len(job.rows.keys)) for each in job.feature_sets), *surveys, *writes))
 
 
 def likely_voxels(part: ScanSet) -> int:

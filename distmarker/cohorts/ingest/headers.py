@@ -42,13 +42,18 @@ def _files(url: str) -> list[str]:
     return files
 
 
+def file_stamp(url: str) -> tuple[str, int]:
+    """A digest that changes when a file does, or the other half of its pair; and their size in bytes."""
+    facts = [_size_and_time(part) for part in _files(url)]
+    return fingerprint(url, facts), sum(size for size, _ in facts)
+
+
 def _read_one(url: str) -> ScanFile | str:
     try:
         header = read_header(url)
     except ImageError as error:
         return str(error)
-    facts = [_size_and_time(part) for part in _files(url)]
-    return ScanFile(url, header, fingerprint(url, facts), sum(size for size, _ in facts))
+    return ScanFile(url, header, *file_stamp(url))
 
 
 def read_headers(urls: dict[int, str]) -> tuple[dict[int, ScanFile], dict[int, str]]:

@@ -1,7 +1,6 @@
 """Works out what an ingest has to read and where it goes, from the table and the headers alone."""
 
 import logging
-import os
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -11,27 +10,23 @@ from typing import Any
 import numpy as np
 
 from distmarker.cohorts.ingest import templates
-from distmarker.cohorts.ingest.appending import merge
+from distmarker.cohorts.ingest.feature_sets import FeatureSet, feature_sets
 from distmarker.cohorts.ingest.headers import ScanFile, commonest_grid, read_headers
+from distmarker.cohorts.ingest.problems import Problems, WrongGrid, refusal
+from distmarker.cohorts.ingest.rows import list_rows
 from distmarker.cohorts.ingest.scan import ScanRecipe, digest
 from distmarker.errors import UserError, listing
 from distmarker.inputs.averaging import is_coarser
 from distmarker.inputs.image_files import ImageError
 from distmarker.inputs.images import read_image
 from distmarker.inputs.masks import read_mask
-from distmarker.inputs.scan_list import ScanList, list_scans
-from distmarker.inputs.tables import read_table
+from distmarker.inputs.scan_list import ScanList
 from distmarker.settings.ingest import IngestSettings
 from distmarker.store.cohort import Cohort, Modality
 from distmarker.store.folder import Folder, Location, fingerprint
 from distmarker.store.grid import Grid
 
 log = logging.getLogger("distmarker")
-
-_SHOWN_OF_ALL = 5
-
-Problems = dict[tuple[int, str], str]
-"""Why a scan cannot be used, by its row and modality."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +48,7 @@ class Job:
 
     rows: ScanList
     parts: list[ScanSet]
+    feature_sets: list[FeatureSet]
     preparation: dict[str, Any]
     problems: Problems
     base: Cohort | None
@@ -60,22 +56,17 @@ class Job:
     """Every file that it reads, but for the cohort that it appends to."""
 
     @property
+    def modalities(self) -> list[str]:
+        """Every modality's name, in the order that they are stored in."""
+        names = [*(self.base.modalities if self.base else ()), *self.rows.files]
+        return list(dict.fromkeys([*names, *(each.name for each in self.feature_sets)]))
+
+    @property
     def fingerprint(self) -> str:
-        """Names the run. It leaves out the files, so that mending one keeps the work done on the others."""
+        """Names the run. It leaves out the scans, so that mending one keeps the work done on the others."""
         parts = [(part.name, part.recipe.grid.to_json(), part.mask) for part in self.parts]
-        return fingerprint(self.rows.keys, parts, self.preparation, self.base and self.base.index)
-
-
-def refusal(rows: ScanList, problems: Problems) -> str:
-    """One message that names every scan that cannot be used."""
-    lines = [f"  {rows.keys[row][0]}, {name}: {reason}" for (row, name), reason in sorted(problems.items())]
-    count = f"{len(lines)} scans" if len(lines) > 1 else "1 scan"
-    if len(lines) > _SHOWN_OF_ALL and len(lines) == sum(map(bool, chain(*rows.files.values()))):
-        # One mistake is behind them all, and a line for each would bury it.
-        heading = f"None of the {count} that --image names can be used. The first {_SHOWN_OF_ALL}:"
-        return "\n".join([heading, *lines[:_SHOWN_OF_ALL]])
-    remedy = "Mend the files or the table and run the same command again, or add --exclude-unreadable."
-    return "\n".join([f"{count} cannot be used:", *lines, remedy])
+        features = [(each.name, each.stamp) for each in self.feature_sets]
+        return fingerprint(self.rows.keys, parts, self.preparation, self.base and self.base.index, *features)
 
 
 def _not_yet_stored(urls: dict[int, str], old: Modality | None) -> dict[int, str]:
@@ -97,13 +88,14 @@ def _not_yet_stored(urls: dict[int, str], old: Modality | None) -> dict[int, str
     return {row: url for row, url in urls.items() if row not in stored}
 
 
-def _off_grid(scans: dict[int, ScanFile], grid: Grid, origin: Folder | None) -> dict[int, str]:
-    whose = f"{origin} has" if origin else "the other scans have"
-    remedy = "Register it to that grid" if origin else "If it is in the same space, use --resample IMAGE"
+def _off_grid(scans: dict[int, ScanFile], grid: Grid, origin: Folder | None) -> dict[int, WrongGrid]:
+    expected = f"{origin} has {grid}" if origin else f"the other scans have {grid}"
+    remedy = "Register to that grid." if origin else "For scans in the same space, use --resample IMAGE."
+    others = {each for each in {scan.header.grid for scan in scans.values()} if not each.matches(grid)}
     return {
-        row: f"{scan.url} is on another grid: it has {scan.header.grid}, but {whose} {grid}. {remedy}."
+        row: WrongGrid(scan.url, scan.header.grid, expected, remedy)
         for row, scan in scans.items()
-        if not scan.header.grid.matches(grid)
+        if scan.header.grid in others
     }
 
 
@@ -116,24 +108,13 @@ def _warn_of_unoriented(scans: Iterable[ScanFile]) -> None:
         )
 
 
-def _list_rows(source: Any, settings: IngestSettings, base: Cohort | None) -> ScanList:
-    table = read_table(source)
-    folder = Folder.beside(source)[0] if isinstance(source, str | os.PathLike) else Folder.at(".")
-    id_column, session_column = settings.id, settings.session
-    if base:  # An append keys its rows as the cohort does, unless told otherwise.
-        columns = {column.casefold(): column for column in table.columns}
-        id_column = id_column or columns.get(base.id_column.casefold())
-        session_column = session_column or columns.get(base.session_column.casefold())
-    rows = list_scans(table, folder, settings.image, id_column, session_column)
-    return merge(base, rows) if base else rows
-
-
 def prepare(table: Any, out: Location, settings: IngestSettings) -> Job:
     """Check the table, the options and every header."""
     base = Cohort.open(out) if settings.append else None
-    rows = _list_rows(table, settings, base)
+    listed_rows = list_rows(table, settings, base)
+    rows, features = listed_rows.rows, feature_sets(listed_rows, settings.missing, base)
     given = [templates.of_cohort(base)] if base else []
-    if settings.like:
+    if settings.like and rows.files:
         given.append(templates.read_template(settings.like, list(rows.files)))
         spelling = {name.casefold(): name for template in given[::-1] for name in template.spaces}
         rows = replace(rows, files={spelling.get(n.casefold(), n): urls for n, urls in rows.files.items()})
@@ -154,14 +135,15 @@ def prepare(table: Any, out: Location, settings: IngestSettings) -> Job:
         grid, mask, origin = templates.space_of(name, given, references.get(name))
         if grid := grid or commonest_grid(list(scans.values())):
             if name not in references and not (origin and resamples):
-                faults |= _off_grid(scans, grid, origin)
+                off_grid = _off_grid(scans, grid, origin)
+                problems |= {(row, name): reason for row, reason in off_grid.items()}
+                scans = {row: scan for row, scan in scans.items() if row not in off_grid}
             if name in masks:
                 fixed, mask = mask, read_mask(masks[name], grid, settings.mask_threshold)
                 if (name in stored or fixed is not None) and (
                     fixed is None or not np.array_equal(fixed, mask)
                 ):
                     raise UserError(f"{origin} already fixes the voxels of {name}. Leave out --mask.")
-            scans = {row: scan for row, scan in scans.items() if row not in faults}
             _warn_of_unoriented(scans.values())
             found[name] = grid, mask, scans
         problems |= {(row, name): reason for row, reason in faults.items()}
@@ -175,4 +157,5 @@ def prepare(table: Any, out: Location, settings: IngestSettings) -> Job:
         for name, (grid, mask, scans) in found.items()
     ]
     inputs = [table, settings.like, *masks.values(), *references.values(), *chain(*rows.files.values())]
-    return Job(rows, parts, preparation, problems, base, inputs)
+    inputs += [each.url for each in features if each.url]
+    return Job(rows, parts, features, preparation, problems, base, inputs)

@@ -8,7 +8,8 @@ import numpy as np
 
 from distmarker.cluster import Runner
 from distmarker.cohorts.ingest import tasks
-from distmarker.cohorts.ingest.job import Problems, ScanSet
+from distmarker.cohorts.ingest.job import ScanSet
+from distmarker.cohorts.ingest.problems import Problems
 from distmarker.store.cohort_writer import chunk_shape
 from distmarker.store.folder import Arrays, Folder, fingerprint
 from distmarker.store.matrix import Matrix

@@ -9,7 +9,7 @@ import numpy as np
 
 from distmarker.cohorts.ingest import scan as scans
 from distmarker.cohorts.ingest.scan import ScanRecipe
-from distmarker.cohorts.quality.measures import level_and_missing, thumbnail
+from distmarker.cohorts.quality import measures as quality
 from distmarker.inputs.image_files import ImageError
 from distmarker.store.folder import Folder
 from distmarker.store.matrix import Matrix
@@ -62,17 +62,29 @@ def _saved_offsets(folder: Folder, name: str, shape: tuple[int, ...], steps: tup
     return scans.memory_offsets(folder.load(name)["voxels"], shape, steps)
 
 
+@lru_cache(maxsize=8)
+def _probe_offsets(shape: tuple[int, ...], steps: tuple[int, ...]) -> np.ndarray:
+    return scans.memory_offsets(quality.probes(shape), shape, steps)
+
+
+def _steps(volume: np.ndarray) -> tuple[int, ...]:
+    return tuple(stride // volume.itemsize for stride in volume.strides)
+
+
+def _probed(volume: np.ndarray) -> np.ndarray:
+    return scans.in_memory_order(volume).take(_probe_offsets(volume.shape, _steps(volume)))
+
+
 def _gather(volume: np.ndarray, block: ChunkRow, out: np.ndarray | None = None) -> np.ndarray:
-    steps = tuple(stride // volume.itemsize for stride in volume.strides)
     with _INDEXING:
-        places = _saved_offsets(*block.voxels, volume.shape, steps)
+        places = _saved_offsets(*block.voxels, volume.shape, _steps(volume))
     return scans.in_memory_order(volume).take(places, out=out, mode="clip")  # "raise" would buffer `out`.
 
 
 def _store(url: str, block: ChunkRow, buffer: np.ndarray, out: np.ndarray) -> dict[str, Any]:
     scan = scans.read_scan(url, block.recipe, buffer)
     _gather(scan.values, block, out)
-    level, missing = level_and_missing(out)
+    level, missing = quality.level_and_missing(out)
     if missing == 1:
         raise scans.empty_scan(url)
     not_finite = 0
@@ -85,7 +97,9 @@ def _store(url: str, block: ChunkRow, buffer: np.ndarray, out: np.ndarray) -> di
         "missing": missing,
         "not_finite": not_finite,
         "samples": out[block.samples],
-        "thumbnails": thumbnail(scan.values, block.recipe.grid),
+        "thumbnails": quality.thumbnail(scan.values, block.recipe.grid),
+        "placements": quality.placement(out, missing),
+        "probed": _probed(scan.values),
     }
 
 
@@ -110,4 +124,6 @@ def write_block(block: ChunkRow) -> dict[str, np.ndarray]:
     block.matrix.write(block.start, block.first, values)
     names = next(iter(measures.values()), {})
     stacked = {name: np.array([scan[name] for scan in measures.values()]) for name in names}
+    if measures:  # For a whole block at once, which costs small scans far less.
+        stacked |= quality.from_probes(stacked.pop("probed"), block.recipe.grid)
     return {"rows": np.array(list(measures), np.int64), **stacked, **_problems(problems)}

@@ -1,9 +1,11 @@
 """What quality control records of each scan as it is read, so that it never reads the cohort again."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
+from distmarker.cohorts.quality import outlines, roughness
 from distmarker.markers.preparation.levels import absolute_sum
 from distmarker.markers.preparation.typicality import SAMPLE
 from distmarker.store.cohort import Modality
@@ -13,13 +15,40 @@ from distmarker.store.grid import Grid
 THUMBNAIL = 48
 """Pixels along each side of a slice."""
 PREVIEW_BYTES = 4 * SAMPLE + 3 * THUMBNAIL**2
-MEASURES = ("level", "missing", "not_finite")
+MEASURES = ("level", "missing", "not_finite", "roughness")
+PREVIEWS = ("samples", "thumbnails", "outlines", "placements")
+_SPARSE = 0.7
+"""The share of stored voxels that a sparse map, such as a lesion's, leaves at 0."""
 
 
 def level_and_missing(values: np.ndarray) -> tuple[float, float]:
     """The mean absolute value of the entries that are not 0, and the share that are."""
     count = int(np.count_nonzero(values != 0))
     return absolute_sum(values) / max(count, 1), 1 - count / len(values)
+
+
+def is_sparse(missing: Any) -> bool:
+    """Whether a modality's maps are sparse, from each one's share of missing voxels."""
+    return bool(np.nanmedian(missing) > _SPARSE)
+
+
+def placement(values: np.ndarray, missing: float) -> int:
+    """The sum of the columns that a sparse map covers, or 0. Its digest can miss a shift along z."""
+    return int(np.flatnonzero(values != 0).sum()) if missing > _SPARSE else 0
+
+
+def probes(shape: tuple[int, ...]) -> np.ndarray:
+    """The flat indices of the voxels that `from_probes` needs, inside the mask or not."""
+    return np.concatenate([outlines.probes(shape), roughness.probes(shape).ravel()])
+
+
+def from_probes(probed: np.ndarray, grid: Grid) -> Arrays:
+    """The outline and the roughness of each scan, from its values (scans, probes)."""
+    points, lines = np.split(probed, [len(outlines.probes(grid.shape))], axis=1)
+    return {
+        "outlines": outlines.measure(points, grid),
+        "roughness": roughness.measure(lines.reshape(len(probed), *roughness.probes(grid.shape).shape)),
+    }
 
 
 def thumbnail(volume: np.ndarray, grid: Grid) -> np.ndarray:
@@ -49,12 +78,14 @@ def collect(
     found["digests"] = np.full(rows, "", object)
     found["samples"] = np.zeros((rows, len(columns)), np.float32)
     found["thumbnails"] = np.zeros((rows, 3, THUMBNAIL, THUMBNAIL), np.uint8)
+    found["outlines"] = np.full((rows, outlines.MOMENTS), np.nan)
+    found["placements"] = np.zeros(rows, np.int64)
     if old:
         modality, previews = old
         assert modality.quality is not None
-        known = {"digests": modality.digests, **previews, **{n: modality.quality[n] for n in MEASURES}}
-        for name, values in found.items():
-            values[: len(modality.digests)] = known[name]
+        known = {"digests": modality.digests, **previews, **dict(modality.quality.items())}
+        for name in found.keys() & known.keys():  # Format 1 lacks some.
+            found[name][: len(modality.digests)] = known[name]
         if (width := len(modality.voxels)) < shape[1]:  # Old scans are 0 in the foreground that is new.
             found["missing"] = 1 - (1 - found["missing"]) * width / shape[1]
     for block in blocks:

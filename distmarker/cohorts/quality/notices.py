@@ -3,6 +3,7 @@
 import logging
 
 import numpy as np
+import pandas as pd
 
 from distmarker.errors import listing
 from distmarker.store.cohort import Cohort, Modality
@@ -16,11 +17,8 @@ def sheet_name(cohort: Cohort, name: str) -> str:
     return f"outliers-{array_names(cohort.modalities)[name]}.png"
 
 
-def _announce_one(cohort: Cohort, name: str, modality: Modality) -> None:
-    assert cohort.folder is not None and modality.quality is not None and modality.originals is not None
-    quality = modality.quality
-    if absent := [cohort.label(row) for row in np.flatnonzero(~modality.present).tolist()]:
-        log.info("%s: rows without a scan are kept (%d): %s.", name, len(absent), listing(absent))
+def _announce_quality(cohort: Cohort, name: str, quality: pd.DataFrame) -> None:
+    assert cohort.folder is not None
     if holed := int((quality["not_finite"] > 0).sum()):
         log.info(
             "%s: NaN or infinite voxels, in %d of the scans, are stored as 0 and counted in quality.csv.",
@@ -35,13 +33,23 @@ def _announce_one(cohort: Cohort, name: str, modality: Modality) -> None:
     if odd:
         sheet = cohort.folder.address(sheet_name(cohort, name))
         log.warning("%s: outliers are kept (%d): %s. See %s.", name, len(odd), listing(odd, 24), sheet)
+
+
+def _announce_one(cohort: Cohort, name: str, modality: Modality) -> None:
+    assert modality.originals is not None
+    what = "set of features" if modality.features else "scan"
+    if absent := [cohort.label(row) for row in np.flatnonzero(~modality.present).tolist()]:
+        log.info("%s: rows without a %s are kept (%d): %s.", name, what, len(absent), listing(absent))
+    if modality.quality is not None:
+        _announce_quality(cohort, name, modality.quality)
     pairs = [
         f"{cohort.label(i)} = {cohort.label(row)}" for row, i in enumerate(modality.originals) if i != row
     ]
     if pairs:
         log.warning(
-            "%s: the same scan is stored twice: %s. Check the IDs of these duplicates.",
+            "%s: the same %s is stored twice: %s. Check the IDs of these duplicates.",
             name,
+            what,
             listing(pairs, 24),
         )
 

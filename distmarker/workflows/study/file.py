@@ -5,13 +5,14 @@ from dataclasses import replace
 from typing import Any
 
 from distmarker.errors import UserError
+from distmarker.inputs.features import names_a_file
 from distmarker.inputs.patterns import resolve
 from distmarker.settings.study import Study, parse_study
 from distmarker.store.folder import Folder, Location
 
 PATHS = {
     "top": ("out", "cohort"),
-    "ingest": ("table", "image", "mask", "resample", "like"),
+    "ingest": ("table", "image", "features", "mask", "resample", "like"),
     "marker": ("reference", "prior"),
     "validate": ("reference", "prior"),
     "enrich": ("visits", "scores"),
@@ -25,6 +26,9 @@ def _named_path(key: str, text: str, base: Folder) -> str:
     """An entry that may start with a modality's NAME=. An image that is no pattern is a column."""
     if key == "image" and "{subject}" not in text:
         return text
+    if key == "features":
+        name, _, source = text.partition("=")
+        return f"{name}={resolve(source.strip(), base)}" if names_a_file(source) else text
     name, named, path = text.partition("=")
     return f"{name}={resolve(path, base)}" if named and not set(name) & set("/{*") else resolve(text, base)
 

@@ -43,7 +43,7 @@ def _read_scans(inputs: Inputs, section: IngestSection) -> None:
     job = prepare(section.table, "", only(IngestSettings, section))
     stamps = [[(row, scan.stamp) for row, scan in part.scans.items()] for part in job.parts]
     table, inputs.ingested = Table(job.rows.table, section.table), job.inputs
-    inputs.subjects = Subjects(table, job.rows.keys, list(job.rows.files))
+    inputs.subjects = Subjects(table, job.rows.keys, job.modalities)
     inputs.scans = fingerprint(
         job.fingerprint, table.fingerprint, stamps, sorted(job.problems), job.rows.unmatched
     )

@@ -88,7 +88,7 @@ class Stages:
                 section.table, out, only(IngestSettings, section), compute=self.workers.get(), overwrite=True
             )
 
-        settings = section.model_dump(exclude={"table", "image", "mask", "resample", "like"})
+        settings = section.model_dump(exclude={"table", "image", "features", "mask", "resample", "like"})
         self._run("cohort", {"scans": self.inputs.scans}, settings, work, "ingest")
         return Cohort.open(self._address("cohort"))
 
