@@ -12,7 +12,11 @@ if TYPE_CHECKING:
     from distmarker.errors import UserError as UserError
     from distmarker.estimators.markers import MKLClassifier as MKLClassifier
     from distmarker.estimators.markers import RDAClassifier as RDAClassifier
+    from distmarker.estimators.markers import RidgeClassifier as RidgeClassifier
     from distmarker.estimators.onset import KernelSearchRegressor as KernelSearchRegressor
+    from distmarker.estimators.regressors import MKLRegressor as MKLRegressor
+    from distmarker.estimators.regressors import RDARegressor as RDARegressor
+    from distmarker.estimators.regressors import RidgeRegressor as RidgeRegressor
     from distmarker.settings.compute import Compute as Compute
     from distmarker.settings.ingest import IngestSettings as IngestSettings
     from distmarker.settings.markers import TrainSettings as TrainSettings
@@ -37,6 +41,10 @@ _HOMES = {
     "UserError": "errors",
     "MKLClassifier": "estimators.markers",
     "RDAClassifier": "estimators.markers",
+    "RidgeClassifier": "estimators.markers",
+    "MKLRegressor": "estimators.regressors",
+    "RDARegressor": "estimators.regressors",
+    "RidgeRegressor": "estimators.regressors",
     "KernelSearchRegressor": "estimators.onset",
     "Compute": "settings.compute",
     "IngestSettings": "settings.ingest",

@@ -20,11 +20,19 @@ from distmarker.markers.placement import is_small
 from distmarker.markers.preparation.covariates import Design
 from distmarker.markers.scans import Scans
 from distmarker.markers.scoring import Scored, score_scans
-from distmarker.store.cohort import Cohort, in_words
+from distmarker.store.cohort import Cohort, Modality, in_words
+from distmarker.store.features import Features
 from distmarker.store.folder import Location
 from distmarker.store.model import Model
 
 log = logging.getLogger("distmarker")
+
+
+def _as_trained(model: Model, cohort: Cohort, name: str) -> Modality:
+    """A cohort's modality. Features get the model's columns, matched by name."""
+    if not model.record["modalities"][list(model.grids).index(name)].get("named"):
+        return cohort.modality(name)
+    return cohort.with_features(name, Features.from_json(model.modality(name).read_json("features.json")))
 
 
 @dataclass(frozen=True)
@@ -50,7 +58,7 @@ class Matched:
     ) -> Self:
         """Match modalities by name and voxels by position, or refuse. Only the rows in `where` are scored."""
         model, cohort = model if isinstance(model, Model) else Model.open(model), open_cohort(cohort)
-        if model.preparation != cohort.preparation:
+        if any(model.grids.values()) and model.preparation != cohort.preparation:
             raise UserError(
                 f"The model's scans were prepared otherwise ({in_words(model.preparation)}) than the "
                 f"cohort's ({in_words(cohort.preparation)}). Ingest these scans with --like MODEL."
@@ -70,7 +78,7 @@ class Matched:
         if unscored:
             log.warning("Left without a score: %s.", reasons)
         scans = [
-            Scans.at(name, cohort.modality(name), rows, grid, model.voxels(name))
+            Scans.at(name, _as_trained(model, cohort, name), rows, grid, model.voxels(name))
             for name, grid in model.grids.items()
         ]
         return cls(

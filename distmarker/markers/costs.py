@@ -1,9 +1,11 @@
 """What reading and preparing scans will cost, from the cohort's shape."""
 
 from distmarker.cluster.plan import Stage
+from distmarker.markers.preparation.choice import FEATURE_SLAB
 from distmarker.markers.preparation.measures import measured_by_ingest
 from distmarker.markers.preparation.typicality import SAMPLE
 from distmarker.markers.scans import BATCH, Scans, by_span, tile_height
+from distmarker.markers.shares import divide_up
 from distmarker.settings.markers import MarkerSettings
 from distmarker.store.cohort import Cohort
 
@@ -29,4 +31,10 @@ def preparation_stages(cohort: Cohort, name: str, scans: Scans, settings: Marker
     measuring = Stage(
         f"Measuring {name}", tasks, memory + 8 * min(samples, 2**23), read, samples, shared=True
     )
-    return [measuring] if cohort.modalities[name].masked else [masking, measuring]
+    if cohort.modalities[name].grid or not cohort.modalities[name].masked:
+        return [measuring] if cohort.modalities[name].masked else [masking, measuring]
+    columns = divide_up(scans.width, FEATURE_SLAB)  # If the array turns out to hold features.
+    return [
+        measuring,
+        Stage(f"Standardising {name}", columns, 3 * batch_bytes(scans, FEATURE_SLAB), scans.bytes),
+    ]

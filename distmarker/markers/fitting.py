@@ -84,8 +84,8 @@ class Source:
             for chosen in _problem_sets(method, self.all_modalities):
                 own = method.plan(dict(list(shapes.items())[m] for m in chosen), split, memory, saving)
                 stages += [stage for stage in own if not (stage.shared and stage in stages)]
-        if not all(self.cohort.modalities[name].masked for name in self.modalities):
-            stages = [replace(stage, shared=False) for stage in stages]  # Each split has its own mask.
+        if not all(each.masked and each.grid for each in map(self.cohort.modality, self.modalities)):
+            stages = [replace(stage, shared=False) for stage in stages]  # Each has its own mask or scaling.
         return Plan(tuple(stages))
 
     def prepare(self, runner: Runner, split: Split, place: Place, shared: Folder) -> Training:

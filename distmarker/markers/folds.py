@@ -1,14 +1,17 @@
 """Stratified folds that never split a group."""
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 
 def linked(*keys: np.ndarray) -> np.ndarray:
     """Number the groups of rows that share a value in any of the keys, directly or through other rows."""
     rows = np.arange(len(keys[0]))
     firsts = [first[codes] for _, first, codes in (np.unique(key, True, True) for key in keys)]
+    if all(np.array_equal(first, rows) for first in firsts):  # Spares `score` the import.
+        return rows
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
     edges = np.tile(rows, len(keys)), np.concatenate(firsts)
     graph = coo_array((np.ones(len(edges[0])), edges), shape=(len(rows), len(rows)))
     return connected_components(graph, directed=False)[1]

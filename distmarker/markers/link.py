@@ -1,10 +1,14 @@
 """The regression from a marker's raw outputs to a score: logistic for two groups, linear for a number."""
 
 import numpy as np
-from scipy.special import expit
 
 _PENALTY = 1e-3
 """Only keeps collinear features solvable."""
+
+
+def logistic(logits: np.ndarray) -> np.ndarray:
+    """The logistic function. Importing SciPy's would add a tenth to the time of `score`."""
+    return np.exp(-np.logaddexp(0, -logits))
 
 
 def balanced(y: np.ndarray) -> np.ndarray:
@@ -30,7 +34,7 @@ def _newton(x: np.ndarray, offset: np.ndarray, y: np.ndarray, numeric: bool) -> 
     weight, soft = balanced(y), 1 / (len(y) / 2 + 2)
     target = np.where(y == 1, 1 - soft, soft)
     for _ in range(100):
-        p = expit(offset + x @ slopes)
+        p = logistic(offset + x @ slopes)
         curvature = (x.T * (weight * p * (1 - p))) @ x + penalty
         step = np.linalg.solve(curvature, x.T @ (weight * (target - p)) - _PENALTY * slopes)
         slopes += step / max(1, np.abs(step).max())
@@ -64,7 +68,7 @@ def apply(coefficients: np.ndarray, features: np.ndarray) -> np.ndarray:
 
 def scores(fitted: np.ndarray, units: tuple[float, float] | None) -> np.ndarray:
     """Logits as chances, or standardised predictions in the `units` (mean, SD) of a numeric target."""
-    return units[0] + units[1] * fitted if units else expit(fitted)
+    return units[0] + units[1] * fitted if units else logistic(fitted)
 
 
 def calibrate(features: np.ndarray, y: np.ndarray, numeric: bool = False) -> np.ndarray:

@@ -9,21 +9,21 @@ import numpy as np
 from distmarker.cluster import Runner
 from distmarker.markers.fitting import Marker, Training
 from distmarker.markers.method import Description, Stored, StoredModality, find_method
-from distmarker.markers.preparation.prepare import Prepared, save_preparation
+from distmarker.markers.preparation.kinds import Kind
+from distmarker.markers.preparation.prepare import save_preparation
 from distmarker.store.cohort import Cohort
 from distmarker.store.model import Model
 
 log = logging.getLogger("distmarker")
+_NOTICES = {
+    Kind.SPARSE: "%s holds sparse maps: each is scaled to one length, and its volume is kept as a feature.",
+    Kind.FEATURES: "%s holds features: each is standardised, and its gaps are filled with its training mean.",
+    Kind.CONNECTOME: "%s holds correlation matrices: each is replaced by its square root.",
+}
 
 
-def _entry(modality: Prepared) -> dict[str, Any]:
-    grid = modality.grid and modality.grid.to_json()
-    return {"name": modality.name, "grid": grid, "voxels": len(modality.voxels)}
-
-
-def _record(training: Training, marker: Marker) -> dict[str, Any]:
+def _record(entries: list[dict[str, Any]], marker: Marker) -> dict[str, Any]:
     """A problem of all the modalities has its details at the top, and any other has them in its modality."""
-    entries = [_entry(modality) for modality in training.modalities]
     for entry, details in zip(
         entries, (each for one in marker.solved for each in one.by_modality), strict=False
     ):
@@ -41,12 +41,14 @@ def _record(training: Training, marker: Marker) -> dict[str, Any]:
 
 def save_marker(runner: Runner, cohort: Cohort, training: Training, marker: Marker) -> dict[str, Any]:
     """Store what the method has not, and return the marker's part of the record."""
-    split = training.split
+    split, entries = training.split, []
     for number, modality in enumerate(training.modalities):
         folder = training.place_of(number).model
         assert folder
-        save_preparation(runner, modality, split, folder)
-        if modality.level_feature:
+        entries.append(save_preparation(runner, modality, split, folder))
+        if notice := _NOTICES.get(modality.recipe.kind):
+            log.info(notice, modality.name)
+        elif modality.level_feature:
             log.info("The overall level of %s follows the target, so the marker uses it.", modality.name)
     rows = split.rows[split.training]
     trained_on = {
@@ -56,7 +58,7 @@ def save_marker(runner: Runner, cohort: Cohort, training: Training, marker: Mark
     }
     assert training.place.model
     training.place.model.write_json("training.json", trained_on)
-    return _record(training, marker)
+    return _record(entries, marker)
 
 
 def stored_problems(model: Model) -> list[Stored]:
@@ -83,7 +85,7 @@ def summary(model: Model) -> dict[str, Any]:
         grid = model.grids[entry["name"]]
         common = {"grid": grid and str(grid), "voxels": entry["voxels"], "uses_level": bool(level)}
         modalities[entry["name"]] = (
-            common | (facts or {}) | {key: entry[key] for key in ("weight",) if key in entry}
+            common | (facts or {}) | {key: entry[key] for key in ("kind", "weight") if key in entry}
         )
     shown = ("method", "controls", "cases", "scans", "left_out", "c", "support", "preparation", "settings")
     return {"modalities": modalities} | {key: record[key] for key in shown if key in record}

@@ -7,11 +7,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from distmarker.cluster import Runner
+from distmarker.errors import UserError
 from distmarker.markers.calibration import Calibration
 from distmarker.markers.costs import reading_bytes
 from distmarker.markers.method import Reader, find_method
 from distmarker.markers.models import stored_problems
 from distmarker.markers.preparation import typicality
+from distmarker.markers.preparation.kinds import Kind
 from distmarker.markers.preparation.measures import measure_tile, stacked
 from distmarker.markers.preparation.recipe import Recipe
 from distmarker.markers.scans import SPAN_ROWS, Scans, Tile, span_height
@@ -36,6 +38,7 @@ class Scored:
 class _FirstPass:
     """Reads whole scans of one modality once: their `levels`, their `unlikeness`, and what is `read`."""
 
+    name: str
     folder: Folder
     recipe: Recipe
     level_matters: bool
@@ -55,12 +58,17 @@ class _FirstPass:
         deque(tiles, 0)  # Measures whatever the reader left.
         measured = stacked(parts)
         levels, typical = measured["levels"], self.folder.load("typical")
-        unlikeness = typicality.unlikeness(
-            typical, measured["sample"], levels if self.level_matters else None
-        )
+        if np.isnan(levels).any() and not self.recipe.standardise:
+            raise UserError(
+                f"{self.name!r} has gaps (NaN). Its training rows had none and were not standardised, so the "
+                "model cannot fill them. Fill them, or leave those rows out."
+            )
+        shapes = self.recipe.comparable(measured["sample"], mask["sampled"])
+        unlikeness = typicality.unlikeness(typical, shapes, levels if self.level_matters else None)
         return {"levels": levels, "unlikeness": unlikeness, "read": read}
 
-    def run(self, runner: Runner, stage: str, scans: Scans, design: np.ndarray) -> Arrays:
+    def run(self, runner: Runner, scans: Scans, design: np.ndarray) -> Arrays:
+        stage = f"Scoring {self.name}"
         fixed, per_row = self.reader.memory() if self.reader else (0, 0)
         fixed, per_row = fixed + reading_bytes(scans), per_row + 32 * typicality.SAMPLE
         runner.require(stage, fixed + per_row * scans.values.chunks[0])
@@ -79,16 +87,21 @@ def score_scans(runner: Runner, model: Model, scans: Sequence[Scans], design: np
     for stored in stored_problems(model):
         scorer, prepared, read = method.load(stored), [], np.zeros(len(design))
         for number, modality in enumerate(stored.modalities, len(levels)):
-            recipe, uses_level = Recipe.load(model.record["settings"]), bool(calibration.levels[number])
-            first = _FirstPass(
-                modality.folder, recipe, uses_level or not recipe.divides, scorer.reader(modality)
+            recipe = Recipe.load(modality, model.record["settings"]["scaling"])
+            own = recipe.view(scans[number])
+            # Any volume of a sparse map is ordinary, while an unusual level may be another unit.
+            level_matters = recipe.kind is Kind.UNSCALED or (
+                recipe.kind is Kind.INTENSITY and bool(calibration.levels[number])
             )
-            found = first.run(runner, f"Scoring {modality.details['name']}", scans[number], design)
+            first = _FirstPass(
+                modality.details["name"], modality.folder, recipe, level_matters, scorer.reader(modality)
+            )
+            found = first.run(runner, own, design)
             read += found["read"]
             levels.append(found["levels"])
             unlikeness.append(found["unlikeness"])
-            prepared.append(replace(scans[number], steps=recipe.steps(found["levels"])))
-            seen.append(scans[number] if uses_level else prepared[-1])
+            prepared.append(replace(own, steps=recipe.steps(found["levels"])))
+            seen.append(own if calibration.levels[number] else prepared[-1])
         outputs.append(scorer.output(runner, prepared, design, read))
     logits = calibration.logits(np.column_stack(outputs), levels, design)
     return Scored(logits, calibration.scores(logits), np.max(unlikeness, 0), seen)

@@ -36,7 +36,12 @@ def markers_part(models: Mapping[str, Model], maps: Mapping[str, Folder], valida
     subject = "The final markers were" if len(models) > 1 else "The final marker was"
     trained = f"{subject} trained on {training_scans(first)}: {in_words(sizes)}."
     methods = sentences(
-        marker_methods({method: record["settings"] for method, record in records.items()}, validated),
+        marker_methods(
+            {method: record["settings"] for method, record in records.items()},
+            {each["name"]: each.get("kind") for each in first["modalities"]},
+            [method for method, record in records.items() if record.get("fused")],
+            validated,
+        ),
         trained,
         maps and "Brain maps are activation patterns (Haufe et al. 2014).",
     )

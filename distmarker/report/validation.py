@@ -45,9 +45,11 @@ def _methods(record: Mapping[str, Any]) -> str:
         if settings["leave_site_out"]
         else f"{times}stratified {record['folds']}-fold cross-validation"
     )
+    kinds = record.get("kinds") or dict.fromkeys(record["modalities"])
     unit = f"subject or {settings['group']}" if settings["group"] else "subject"
     return sentences(
-        methods != ["demographics"] and marker_methods(dict.fromkeys(methods, settings)),
+        methods != ["demographics"]
+        and marker_methods(dict.fromkeys(methods, settings), kinds, record.get("fused", ())),
         f"Markers were assessed on {training_scans(record)} by {design} (seed {settings['seed']}). "
         "Every step was learned inside the "
         f"training folds, and no {unit} was on both sides of a split.",

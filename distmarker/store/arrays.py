@@ -16,11 +16,11 @@ PLAIN = "x"
 """The modality name of a plain array."""
 
 
-def _finite(values: np.ndarray) -> np.ndarray:
+def _bounded(values: np.ndarray) -> np.ndarray:
     with np.errstate(over="ignore"):
         values = np.asarray(values, np.float32)
-    if not np.isfinite(values).all():
-        raise UserError("X contains NaN or infinity. Set background voxels to 0.")
+    if np.isinf(values).any():
+        raise UserError("X contains infinity, or a value too large for float32.")
     return values
 
 
@@ -31,7 +31,7 @@ class _Writer:
     matrix: Matrix
 
     def __setitem__(self, place: tuple[slice, slice], values: np.ndarray) -> None:
-        self.matrix.write(place[0].start or 0, place[1].start or 0, _finite(values))
+        self.matrix.write(place[0].start or 0, place[1].start or 0, _bounded(values))
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ def array_cohort(x: Any, folder: Folder, *, shared: bool = False) -> Cohort:
     chunks = max(1, min(count, 16 * max(1, SLAB // width))), min(SLAB, width)
     values: Voxels
     if shared and isinstance(x, np.ndarray) and x.flags.c_contiguous:
-        _finite(np.array([x.min(), x.max()]))
+        _bounded(np.array([np.fmin.reduce(x, None), np.fmax.reduce(x, None)]))
         values = _InMemory(x, chunks)
     else:
         values = _written(x, Matrix(folder, (count, width), chunks))

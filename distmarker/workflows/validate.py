@@ -43,13 +43,14 @@ def validate(
             comparison.plan(splits, runner.memory).check(runner)
             runner.expect(output.work.url, *([cohort.folder.url] if cohort.folder else []))
             counts = subjects.announce(settings)
-            tables = validation.tabulate(*comparison.run(runner, splits, output.scratch), identified(cohort))
+            fits = comparison.run(runner, splits, output.scratch)
+        tables = validation.tabulate(fits, identified(cohort))
         for name, table in tables.items():
             output.stage.write(f"{name}.csv", csv_bytes(table))
         details = {
             "settings": settings.model_dump(mode="json"),
             "cohort": cohort.fingerprint,
-            **validation.record(),
+            **validation.record(fits),
             **counts,
             "left_out": subjects.left_out,
         }

@@ -14,7 +14,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import distmarker
-from distmarker import MKLClassifier, RDAClassifier, score
+from distmarker import MKLClassifier, RDAClassifier, RidgeRegressor, score
 from tests.markers.cohorts import QUICK, quick, voxels
 from tests.markers.test_ridge import LOOPBACK
 
@@ -24,7 +24,7 @@ TOO_FEW = "The check has fewer than the five scans of each class that a marker n
 
 
 @parametrize_with_checks(
-    [SMALL, MKLClassifier(svm_c=1)],
+    [SMALL, MKLClassifier(svm_c=1), RidgeRegressor()],
     expected_failed_checks=lambda _: dict.fromkeys(["check_fit2d_1feature"], TOO_FEW),
 )
 def test_scikit_learn_checks(estimator, check):

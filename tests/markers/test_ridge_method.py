@@ -38,7 +38,7 @@ def test_the_model_is_scikit_learns_tuned_ridge_and_holds_no_scan(tmp_path, rng,
     unit = x[:60].var(0, dtype=float).sum()
     expected = RidgeCV(unit * path.PENALTIES).fit(x[:60].astype(float), y[:60])
     assert model.record["penalty"] == pytest.approx(expected.alpha_ / unit)
-    weights = model.folder.load("ridge")["weights"]
+    weights = model.modality("x").load("ridge")["weights"]
     np.testing.assert_allclose(weights, expected.coef_, atol=1e-4 * np.abs(expected.coef_).max())
     scores = score(model, cohort[60:])["score"]
     logits, theirs = np.log(scores / (1 - scores)), expected.predict(x[60:].astype(float))[:, None]

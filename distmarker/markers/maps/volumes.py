@@ -23,8 +23,10 @@ _LEAST_SCANS = 10
 
 def check_mappable(model: Model, design: np.ndarray) -> None:
     """Refuse a model that has no place in a brain, or too few scans to measure a pattern across."""
-    if not all(model.grids.values()):
-        raise UserError(f"{model.folder} was trained on plain arrays, which have no place in a brain.")
+    if not any(model.grids.values()):
+        raise UserError(
+            f"{model.folder} was trained on features or plain arrays, which have no place in a brain."
+        )
     if len(design) < (least := max(_LEAST_SCANS, 2 * design.shape[1])):
         raise UserError(
             f"A pattern is measured across scans, and needs {least}; the cohort has {len(design)}."
@@ -39,7 +41,7 @@ def _map_slab(design: np.ndarray, evidence: np.ndarray, place: int | None, scans
 def volumes(
     runner: Runner, model: Model, scored: Scored, design: np.ndarray, place: int | None
 ) -> Iterator[tuple[str, Grid, Arrays]]:
-    """Each modality's name, grid and volumes by kind. The scored row at `place` gets a map of its own."""
+    """Each imaged modality's name, grid and volumes by kind. The row at `place` gets a map of its own."""
     method = find_method(model.record["method"])
     # A pattern is positive where values are higher in cases, or with a higher target.
     evidence = scored.logits if model.record["settings"].get("target") else -scored.logits
@@ -47,7 +49,8 @@ def volumes(
         method.load(each).maps(modality) for each in stored_problems(model) for modality in each.modalities
     ]
     for (name, grid), scans, own_maps in zip(model.grids.items(), scored.seen, own, strict=True):
-        assert grid is not None
+        if grid is None:
+            continue
         tasks = [scans.slab(slab) for slab in slabs(scans.width, 2 * SLAB)]
         parts = list(runner.map(partial(_map_slab, design, evidence, place), tasks, label=f"Mapping {name}"))
         found = {kind: np.concatenate([part[kind] for part in parts]) for kind in parts[0]} | own_maps

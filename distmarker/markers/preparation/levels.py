@@ -9,6 +9,7 @@ from statistics import NormalDist
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from distmarker.markers.preparation.covariates import least_squares
 
@@ -47,34 +48,51 @@ def log_level(levels: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class LevelFeature:
-    """The log level, adjusted for the covariates and softly bounded, with controls high."""
+    """The log level, adjusted for the covariates and softly bounded, and rising with the target."""
 
     centre: float
     spread: float
     slopes: list[float]
     sign: float
+    floor: float = 0.0
+    """Added before the logarithm, so that an empty map is no outlier."""
 
     @classmethod
-    def learn(cls, levels: np.ndarray, design: np.ndarray, y: np.ndarray, groups: np.ndarray) -> Self | None:
-        """The feature, or None unless a rank-sum test on one scan per group finds a signal in it."""
-        if np.ptp(log_level(levels)) < 1e-4:  # Scans scaled beforehand differ only by rounding.
+    def _fit(
+        cls, levels: np.ndarray, design: np.ndarray, y: np.ndarray, groups: np.ndarray, floor: float
+    ) -> tuple[Self, float] | None:
+        """The feature, and the z of a rank test on one scan per group; None if the level does not vary."""
+        logs = log_level(levels + floor)
+        if np.ptp(logs) < 1e-4:  # Scans scaled beforehand differ only by rounding.
             return None
-        centre, spread = robust_spread(log_level(levels))
-        bounded = np.clip((log_level(levels) - centre) / spread, -_BOUND, _BOUND)
+        centre, spread = robust_spread(logs)
+        bounded = np.clip((logs - centre) / spread, -_BOUND, _BOUND)
         slopes = least_squares(design) @ bounded
         one_each = np.unique(groups, return_index=True)[1]
-        _, places, counts = np.unique(
-            (bounded - design @ slopes)[one_each], return_inverse=True, return_counts=True
-        )
-        ranks, labels = (np.cumsum(counts) - counts / 2)[places], y[one_each]
+        ranks, labels = pd.Series((bounded - design @ slopes)[one_each]).rank().to_numpy(), y[one_each]
         if not ranks.std() or not labels.std():
             return None
         z = np.corrcoef(ranks, labels)[0, 1] * np.sqrt(len(labels) - 1)
-        if 2 * NormalDist().cdf(-abs(z)) >= SIGNIFICANCE:
-            return None
-        return cls(centre, spread, slopes.tolist(), float(np.sign(z)))
+        return cls(centre, spread, slopes.tolist(), float(np.sign(z)), floor), z
+
+    @classmethod
+    def learn(cls, levels: np.ndarray, design: np.ndarray, y: np.ndarray, groups: np.ndarray) -> Self | None:
+        """The feature of scans' levels, or None unless the test finds a signal in it."""
+        fitted = cls._fit(levels, design, y, groups, 0.0)
+        return fitted[0] if fitted and 2 * NormalDist().cdf(-abs(fitted[1])) < SIGNIFICANCE else None
+
+    @classmethod
+    def of_volume(
+        cls, levels: np.ndarray, design: np.ndarray, y: np.ndarray, groups: np.ndarray
+    ) -> Self | None:
+        """The feature of sparse maps' volumes. It needs no test, since a volume has no arbitrary gain."""
+        floor = float(np.median(levels[levels > 0])) / 100 if levels.any() else 0.0
+        fitted = cls._fit(levels, design, y, groups, floor)
+        return fitted[0] if fitted else None
 
     def __call__(self, levels: np.ndarray, design: np.ndarray) -> np.ndarray:
         """The feature of each scan."""
-        adjusted = (log_level(levels) - self.centre) / self.spread - design @ np.array(self.slopes)
+        adjusted = (log_level(levels + self.floor) - self.centre) / self.spread - design @ np.array(
+            self.slopes
+        )
         return self.sign * _BOUND * np.tanh(adjusted / _BOUND)

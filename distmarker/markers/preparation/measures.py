@@ -1,5 +1,7 @@
-"""Each scan's level and sampled voxels, and what the samples say of how typical it is."""
+"""Each scan's level and sampled voxels."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -41,40 +43,52 @@ def measured_by_ingest(cohort: Cohort, name: str, settings: MarkerSettings) -> b
     return not (cohort.preparation and modality.quality["not_finite"].any())
 
 
-def recall(cohort: Cohort, name: str, scans: Scans, folder: Folder) -> None:
-    """Save what `measure` would, from quality control's record."""
-    done = folder.names()
-    if not (tasks := {task: part.rows for task, part in by_span(scans).items() if f"{task}.npz" not in done}):
-        return
-    quality, previews = cohort.modalities[name].quality, cohort.previews(name)
-    assert quality is not None
-    order = np.argsort(previews["columns"])
-    if np.array_equal(previews["columns"][order], typicality.sampled(scans.width)):
-        found = (quality["level"] * (1 - quality["missing"])).to_numpy()
-        for task, rows in tasks.items():
-            folder.save(task, {"levels": found[rows], "sample": previews["samples"][rows][:, order]})
+@dataclass(frozen=True)
+class Measures:
+    """The address of the measures of unprepared `scans`, which are saved a span of scans at a time."""
 
+    name: str
+    scans: Scans
+    folder: Folder
 
-def measure(runner: Runner, name: str, scans: Scans, reference: np.ndarray, folder: Folder) -> np.ndarray:
-    """Save the measures that `folder` lacks, and return every scan's level."""
-    tasks = by_span(scans)
-    runner.save(partial(_measure, reference), tasks, folder, label=f"Measuring {name}")
-    return np.concatenate([folder.load(task, "levels")["levels"] for task in tasks])
+    @property
+    def columns(self) -> np.ndarray:
+        """The sampled voxels."""
+        return typicality.sampled(self.scans.width)
 
+    def recall(self, cohort: Cohort) -> None:
+        """Save what `take` would, from quality control's record."""
+        done = self.folder.names()
+        tasks = {task: part.rows for task, part in by_span(self.scans).items() if f"{task}.npz" not in done}
+        if not tasks:
+            return
+        quality, previews = cohort.modalities[self.name].quality, cohort.previews(self.name)
+        assert quality is not None
+        order = np.argsort(previews["columns"])
+        if np.array_equal(previews["columns"][order], self.columns):
+            found = (quality["level"] * (1 - quality["missing"])).to_numpy()
+            for task, rows in tasks.items():
+                self.folder.save(task, {"levels": found[rows], "sample": previews["samples"][rows][:, order]})
 
-def describe(source: Folder, tasks: list[str], training: np.ndarray) -> Arrays:
-    """What the scans at the places `training` typically look like, from the measures saved in `source`."""
-    chosen, parts = training[:: divide_up(len(training), _MOST_TYPICAL)], []
-    for task in tasks:
-        part = source.load(task)
-        inside = np.isin(int(task) + np.arange(len(part["levels"])), chosen)
-        parts.append({key: values[inside] for key, values in part.items()})
-    return typicality.learn(**stacked(parts))
+    def take(self, runner: Runner, reference: np.ndarray) -> None:
+        """Save the measures that are not there yet."""
+        runner.save(
+            partial(_measure, reference), by_span(self.scans), self.folder, label=f"Measuring {self.name}"
+        )
 
+    def parts(self, *keys: str) -> Iterator[Arrays]:
+        """Each span's `levels` and `sample`, or only `keys`."""
+        return (self.folder.load(task, *keys) for task in by_span(self.scans))
 
-def unlikeness(source: Folder, tasks: list[str], training: np.ndarray) -> np.ndarray:
-    """How unlike those scans each measured scan is, as a multiple of the limit."""
-    typical = describe(source, tasks, training)
-    return np.concatenate(
-        [typicality.unlikeness(typical, source.load(task)["sample"], None) for task in tasks]
-    )
+    def levels(self) -> np.ndarray:
+        """Every scan's level. It is NaN for features with a gap."""
+        return stacked(list(self.parts("levels")))["levels"]
+
+    def of(self, places: np.ndarray) -> Arrays:
+        """The measures of the scans at these places, or of an even thousand of them."""
+        chosen, start, parts = places[:: divide_up(len(places), _MOST_TYPICAL)], 0, []
+        for part in self.parts():
+            inside = np.isin(start + np.arange(len(part["levels"])), chosen)
+            parts.append({key: values[inside] for key, values in part.items()})
+            start += len(inside)
+        return stacked(parts)

@@ -1,21 +1,26 @@
-"""Settles a modality's mask from the training rows, and the scale of each scan."""
+"""Prepares one modality for any method: its mask, its levels and its recipe, all from the training rows."""
 
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from distmarker.cluster import Runner
 from distmarker.errors import UserError, listing
 from distmarker.markers.preparation import measures, typicality
+from distmarker.markers.preparation.choice import choose_recipe, copied
+from distmarker.markers.preparation.kinds import Kind
 from distmarker.markers.preparation.levels import LevelFeature
 from distmarker.markers.preparation.mask import derive_mask
+from distmarker.markers.preparation.measures import Measures
 from distmarker.markers.preparation.recipe import Recipe
-from distmarker.markers.scans import Scans, by_span
+from distmarker.markers.scans import Scans
 from distmarker.markers.split import Split
 from distmarker.settings.markers import MarkerSettings
 from distmarker.store.cohort import Cohort
-from distmarker.store.folder import Folder, fingerprint
+from distmarker.store.features import Features
+from distmarker.store.folder import Arrays, Folder, fingerprint
 from distmarker.store.grid import Grid
 
 
@@ -33,17 +38,37 @@ class Prepared:
 
     name: str
     grid: Grid | None
+    features: Features | None
     voxels: np.ndarray
     reference: np.ndarray
     """The reference region's places in `voxels`; empty if there is none."""
     prior: np.ndarray | None
     recipe: Recipe
     scans: Scans
+    measures: Measures
     levels: np.ndarray
     level_feature: LevelFeature | None
     """How the level enters the link, if it does."""
     shared: Folder
-    """Scratch for what does not depend on the labels, which folds with one mask share."""
+    """Scratch for what does not depend on the labels, which folds that prepare scans alike share."""
+
+
+def _level_feature(
+    kind: Kind, levels: np.ndarray, split: Split, settings: MarkerSettings
+) -> LevelFeature | None:
+    """A sparse map's volume always counts, and a scan's level only if it follows the target."""
+    training = levels[split.training], split.design[split.training], split.y, split.groups
+    if kind is Kind.SPARSE:
+        return LevelFeature.of_volume(*training)
+    return LevelFeature.learn(*training) if kind is Kind.INTENSITY and settings.uses_levels else None
+
+
+def _refuse_empty(name: str, subjects: np.ndarray, levels: np.ndarray, where: str) -> None:
+    if not levels.all():
+        raise UserError(
+            f"The {name} scans of {listing(subjects[levels == 0])} are zero throughout {where}. "
+            "Mend or remove them, and ingest again."
+        )
 
 
 def prepare(
@@ -57,43 +82,77 @@ def prepare(
     shared: Folder,
 ) -> Prepared:
     """Prepare a modality. `scratch` is this split's own; `shared` may serve other splits of the same rows."""
-    modality = cohort.modalities[name]
-    voxels = modality.voxels
-    if not modality.masked:
-        voxels = derive_mask(runner, name, modality, split.rows[split.training], scratch / "mask")
-        voxels = np.concatenate([voxels, maps.reference[~np.isin(maps.reference, voxels)]])
-    voxels = np.sort(voxels, kind="stable")
+    modality, training = cohort.modalities[name], split.rows[split.training]
+    mask = None if modality.masked else derive_mask(runner, name, modality, training, scratch / "mask")
+    voxels = modality.voxels if mask is None else mask
+    voxels = np.sort(
+        np.concatenate([voxels, maps.reference[~np.isin(maps.reference, voxels)]]), kind="stable"
+    )
     reference = np.searchsorted(voxels, maps.reference)
-    scans = Scans.at(name, modality, split.rows, modality.grid, voxels)
     shared = shared / fingerprint(name, voxels)
+
+    measured = Measures(name, Scans.at(name, modality, split.rows, modality.grid, voxels), shared / "levels")
     if measures.measured_by_ingest(cohort, name, settings):
-        measures.recall(cohort, name, scans, shared / "levels")
-    levels = measures.measure(runner, name, scans, reference, shared / "levels")
-    empty = split.training[levels[split.training] == 0]
-    if len(empty) and modality.grid:
+        measured.recall(cohort)
+    measured.take(runner, reference)
+    sparse = mask is None and not modality.masked
+    recipe = choose_recipe(runner, modality, measured, split.training, sparse, settings, scratch / "recipe")
+    shared = shared / fingerprint(
+        recipe.kind, recipe.triangle, recipe.standardise and vars(recipe.standardise)
+    )
+    if recipe.triangle:
+        roots = copied(runner, name, recipe.view(measured.scans), shared / "roots")
+        measured = Measures(name, roots, shared / "levels")
+        measured.take(runner, reference)
+
+    levels = measured.levels()
+    if modality.grid and recipe.kind is not Kind.SPARSE and not sparse:
         where = "the reference region" if len(reference) else "the mask"
-        raise UserError(
-            f"The {name} scans of {listing(cohort.subjects[split.rows[empty]])} are zero throughout {where}. "
-            "Mend or remove them, and ingest again."
-        )
-    recipe = Recipe(settings.scaling != "none")
-    scans = replace(scans, steps=recipe.steps(levels))
-    prior = None if maps.prior is None else maps.prior[voxels]
-    training = levels[split.training], split.design[split.training], split.y, split.groups
-    feature = LevelFeature.learn(*training) if settings.uses_levels else None
-    return Prepared(name, modality.grid, voxels, reference, prior, recipe, scans, levels, feature, shared)
+        _refuse_empty(name, cohort.subjects[training], levels[split.training], where)
+    return Prepared(
+        name=name,
+        grid=modality.grid,
+        features=modality.features,
+        voxels=voxels,
+        reference=reference,
+        prior=None if maps.prior is None else maps.prior[voxels],
+        recipe=recipe,
+        scans=replace(measured.scans, steps=recipe.steps(levels)),
+        measures=measured,
+        levels=levels,
+        level_feature=_level_feature(recipe.kind, levels, split, settings),
+        shared=shared,
+    )
+
+
+def _typical(measured: Measures, recipe: Recipe, training: np.ndarray) -> Arrays:
+    own = measured.of(training)
+    return typicality.learn(recipe.comparable(own["sample"], measured.columns), np.nan_to_num(own["levels"]))
+
+
+def _unlikeness(measured: Measures, recipe: Recipe, training: np.ndarray) -> np.ndarray:
+    typical = _typical(measured, recipe, training)
+    samples = (recipe.comparable(part["sample"], measured.columns) for part in measured.parts())
+    return np.concatenate([typicality.unlikeness(typical, sample, None) for sample in samples])
 
 
 def unlikeness(runner: Runner, prepared: Prepared, split: Split) -> np.ndarray:
     """How unlike the split's training scans each of its rows is, as a multiple of the limit."""
-    compare = partial(measures.unlikeness, prepared.shared / "levels", list(by_span(prepared.scans)))
-    (found,) = runner.map(compare, [split.training])
+    (found,) = runner.map(partial(_unlikeness, prepared.measures, prepared.recipe), [split.training])
     return found
 
 
-def save_preparation(runner: Runner, prepared: Prepared, split: Split, folder: Folder) -> None:
-    """Store the mask, and what typical training scans look like."""
-    sampled = typicality.sampled(len(prepared.voxels))
+def save_preparation(runner: Runner, prepared: Prepared, split: Split, folder: Folder) -> dict[str, Any]:
+    """Store the mask, the recipe and what typical training scans look like. Returns the record's entry."""
+    sampled = prepared.measures.columns
     folder.save("mask", {"voxels": prepared.voxels, "sampled": sampled, "reference": prepared.reference})
-    describe = partial(measures.describe, prepared.shared / "levels", list(by_span(prepared.scans)))
-    runner.save(describe, {"typical": split.training}, folder)
+    runner.save(partial(_typical, prepared.measures, prepared.recipe), {"typical": split.training}, folder)
+    entry = {
+        "name": prepared.name,
+        "grid": prepared.grid and prepared.grid.to_json(),
+        "voxels": len(prepared.voxels),
+    }
+    if prepared.features:
+        folder.write_json("features.json", prepared.features.to_json())
+        entry["named"] = True
+    return entry | prepared.recipe.save(folder)

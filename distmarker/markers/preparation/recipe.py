@@ -1,26 +1,60 @@
-"""How one modality's scans are prepared. Training, scoring and maps all follow the same recipe."""
+"""How one modality's values are prepared. Training, scoring and maps all follow the same recipe."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
-from distmarker.markers.preparation.steps import Divide, Step
+from distmarker.markers.method import StoredModality
+from distmarker.markers.preparation.connectomes import Roots
+from distmarker.markers.preparation.kinds import Kind, stored_kind
+from distmarker.markers.preparation.levels import measure
+from distmarker.markers.preparation.steps import Divide, Standardise, Step
+from distmarker.markers.scans import Scans
+from distmarker.store.folder import Folder
 
 
 @dataclass(frozen=True)
 class Recipe:
     """What was learned of a modality's values, apart from its mask."""
 
-    divides: bool
-    """Whether each scan is divided by its level."""
+    kind: Kind
+    standardise: Standardise | None = None
+    """For features."""
+    triangle: str | None = None
+    """For connectomes: which triangle of the matrix a row holds."""
 
-    @classmethod
-    def load(cls, settings: Mapping[str, Any]) -> Self:
-        """The recipe of a stored model."""
-        return cls(settings["scaling"] != "none")
+    def view(self, stored: Scans) -> Scans:
+        """The scans that are measured, and that the steps apply to."""
+        return replace(stored, values=Roots(stored.values, self.triangle)) if self.triangle else stored
 
     def steps(self, levels: np.ndarray) -> tuple[Step, ...]:
         """The steps for scans with these levels."""
-        return (Divide(levels),) if self.divides else ()
+        if self.kind is Kind.INTENSITY:
+            return (Divide(levels),)
+        if self.kind is Kind.SPARSE:  # Every map of zeros and ones then has the same length.
+            return (Divide(np.sqrt(levels)),)
+        return (self.standardise,) if self.standardise else ()
+
+    def comparable(self, sample: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Sampled values (rows, columns), in the form in which a scan is compared with the training scans."""
+        if self.standardise:
+            scores = sample.copy()
+            self.standardise.take(slice(None), columns).apply(scores, limit=np.inf)
+            return scores
+        if self.kind in (Kind.SPARSE, Kind.CONNECTOME):
+            return sample
+        return sample / np.maximum(measure(sample), 1e-30)[:, None]
+
+    def save(self, folder: Folder) -> dict[str, str]:
+        """Store its arrays, and return what the modality's entry in the record says of it."""
+        if self.standardise:
+            folder.save("standardise", vars(self.standardise))
+        return {"kind": self.kind.value} | ({"triangle": self.triangle} if self.triangle else {})
+
+    @classmethod
+    def load(cls, modality: StoredModality, scaling: str) -> Self:
+        """The recipe of a stored modality, in a model with this setting."""
+        kind = stored_kind(modality.details.get("kind"), scaling)
+        standardise = Standardise(**modality.folder.load("standardise")) if kind is Kind.FEATURES else None
+        return cls(kind, standardise, modality.details.get("triangle"))

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from distmarker.markers.preparation.levels import log_level, measure, robust_spread
+from distmarker.markers.preparation.levels import log_level, robust_spread
 
 SAMPLE = 2048
 _LIMIT = 4.0
@@ -23,21 +23,17 @@ def sampled(voxels: int) -> np.ndarray:
     return np.sort(sample_columns(voxels))
 
 
-def _shapes(sample: np.ndarray) -> np.ndarray:
-    return sample / np.maximum(measure(sample), 1e-30)[:, None]
-
-
 def _distance(deviation: np.ndarray, variance: np.ndarray) -> np.ndarray:
     return np.log(np.mean(deviation**2 / variance, axis=1) + 1e-12)
 
 
-def learn(sample: np.ndarray, levels: np.ndarray) -> dict[str, np.ndarray]:
-    """Describe the training scans (rows, sampled voxels).
+def learn(shapes: np.ndarray, levels: np.ndarray) -> dict[str, np.ndarray]:
+    """Describe the training scans (rows, sampled voxels), as `Recipe.comparable` gives them.
 
     Each is measured against the others, as a new scan would be. Those found atypical are left out of
     a second pass, so that a few bad training scans do not hide their like.
     """
-    shapes, usual = _shapes(sample), np.ones(len(sample), bool)
+    usual = np.ones(len(shapes), bool)
     for _ in range(2):
         kept = shapes[usual]
         count, mean, variance = len(kept), kept.mean(0), kept.var(0)
@@ -54,10 +50,10 @@ def learn(sample: np.ndarray, levels: np.ndarray) -> dict[str, np.ndarray]:
 
 
 def unlikeness(
-    learned: Mapping[str, np.ndarray], sample: np.ndarray, levels: np.ndarray | None
+    learned: Mapping[str, np.ndarray], shapes: np.ndarray, levels: np.ndarray | None
 ) -> np.ndarray:
     """Each scan's distance as a multiple of the limit. Pass `levels` if the marker depends on them."""
-    excess = _distance(_shapes(sample) - learned["mean"], learned["variance"]) - learned["limit"]
+    excess = _distance(shapes - learned["mean"], learned["variance"]) - learned["limit"]
     if levels is not None:
         low, high = learned["level_range"]
         excess = np.maximum.reduce([excess, low - log_level(levels), log_level(levels) - high])

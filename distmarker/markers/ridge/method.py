@@ -21,6 +21,7 @@ class Solvable:
 
     modality: Prepared
     source: Gram | Scans
+    place: Place
 
 
 class Ridge(Method[Solvable]):
@@ -42,10 +43,9 @@ class Ridge(Method[Solvable]):
 
     def learn(self, runner: Runner, modality: Prepared, split: Split, place: Place) -> Solvable:
         if solving.is_narrow(modality.scans, split):
-            return Solvable(modality, modality.scans)
-        return Solvable(
-            modality, build_gram(runner, modality.scans, modality.shared, f"Gram matrix of {modality.name}")
-        )
+            return Solvable(modality, modality.scans, place)
+        gram = build_gram(runner, modality.scans, modality.shared, f"Gram matrix of {modality.name}")
+        return Solvable(modality, gram, place)
 
     def combine(self, runner: Runner, problems: Sequence[Problem[Solvable]]) -> list[Fitted]:
         solving.solve_ridges(
@@ -57,9 +57,9 @@ class Ridge(Method[Solvable]):
         """Read a solution, and store it as a weight map."""
         (part,), scratch = problem.parts, problem.place.scratch
         solved = scratch.load("ridge")
-        if problem.place.model:
+        if part.place.model:
             found = weight_map(runner, part.modality, problem.split, solved["coefficients"], scratch / "map")
-            problem.place.model.save("ridge", found)
+            part.place.model.save("ridge", found)
         return Fitted(solved["raw"], solved["held_out"], {"penalty": float(solved["penalty"])})
 
     @staticmethod

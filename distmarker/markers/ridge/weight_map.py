@@ -75,7 +75,7 @@ class RidgeScorer(Scorer):
     """One product with the weight map, in the pass that also measures the scans."""
 
     def reader(self, modality: StoredModality) -> Reader:
-        return _WeightedSum(self.stored.folder, modality.details["voxels"])
+        return _WeightedSum(modality.folder, modality.details["voxels"])
 
     def output(
         self, runner: Runner, scans: Sequence[Scans], design: np.ndarray, read: np.ndarray

@@ -29,6 +29,18 @@ _BYTES_PER_VALUE = 32
 
 
 @dataclass(frozen=True)
+class Fits:
+    """What the fits gave."""
+
+    scores: dict[str, Arrays]
+    """Of each split's rows, by split and marker."""
+    unlikeness: np.ndarray
+    """How unlike the first split's training scans each row is, as a multiple of the limit."""
+    kinds: dict[str, str]
+    """How the first split prepared each modality."""
+
+
+@dataclass(frozen=True)
 class Comparison:
     """The methods to compare, and the baselines that see only columns of the table. Both are by name."""
 
@@ -83,16 +95,14 @@ class Comparison:
         names = [name + suffix for suffix in self._sets]
         return [dict(zip(names, each.place.scratch.load(name)["scores"], strict=True)) for each in trainings]
 
-    def run(
-        self, runner: Runner, splits: Mapping[str, Split], scratch: Folder
-    ) -> tuple[dict[str, Arrays], np.ndarray]:
-        """Each marker's scores of each split's rows, and how unlike the first's training scans they are."""
+    def run(self, runner: Runner, splits: Mapping[str, Split], scratch: Folder) -> Fits:
+        """Fit everything on every split."""
         scores = {
             key: {name: baseline_scores(columns, split) for name, columns in self.baselines.items()}
             for key, split in splits.items()
         }
         keys = list(splits)
-        unlike = [np.zeros(len(splits[keys[0]].rows))]
+        unlike, kinds = [np.zeros(len(splits[keys[0]].rows))], {}
         batches = slabs(len(keys), min(_MOST_SPLITS_AT_ONCE, 2 * runner.slots)) if self.methods else []
         with progress("Cross-validating", len(batches) * len(self.methods)) as advance:
             for batch in batches:
@@ -101,6 +111,7 @@ class Comparison:
                     for key in keys[batch]
                 ]
                 if batch.start == 0:
+                    kinds = {each.name: each.recipe.kind.value for each in trainings[0].modalities}
                     unlike += [
                         unlikeness(runner, each, trainings[0].split) for each in trainings[0].modalities
                     ]
@@ -108,4 +119,4 @@ class Comparison:
                     for key, found in zip(keys[batch], self._fit(runner, name, trainings), strict=True):
                         scores[key] |= found
                     advance()
-        return scores, np.max(unlike, 0)
+        return Fits(scores, np.max(unlike, 0), kinds)

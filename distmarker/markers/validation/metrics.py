@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
 
-from distmarker.markers.link import balanced, regress
+from distmarker.markers.link import balanced, logistic, regress
 
 RESAMPLES = 1000
 _BATCH = 100
@@ -58,7 +57,7 @@ class Auc(Estimate):
             sure = 0.025 ** (1 / smaller_class)
             return self.value * sure, 1 - (1 - self.value) * sure
         reach = self.margin / (self.value * (1 - self.value))
-        low, high = expit(np.log(self.value / (1 - self.value)) + np.array([-reach, reach]))
+        low, high = logistic(np.log(self.value / (1 - self.value)) + np.array([-reach, reach]))
         return float(low), float(high)
 
 

@@ -9,11 +9,10 @@ import pandas as pd
 from distmarker.markers.split import Split
 from distmarker.markers.subjects import Subjects
 from distmarker.markers.validation import tables
-from distmarker.markers.validation.comparison import Comparison
+from distmarker.markers.validation.comparison import Comparison, Fits
 from distmarker.markers.validation.repeats import Repeat
 from distmarker.markers.validation.tables import Tested
 from distmarker.settings.markers import DEMOGRAPHICS
-from distmarker.store.folder import Arrays
 
 
 def _splits(repeats: list[Repeat]) -> dict[str, Split]:
@@ -37,36 +36,39 @@ class Validation:
         """Every split to fit, by name."""
         return _splits(self.repeats + self.shuffles)
 
-    def record(self) -> dict[str, Any]:
+    def record(self, fits: Fits) -> dict[str, Any]:
         """What the result's record says of it."""
+        several = len(self.comparison.source.modalities) > 1
         return {
             "methods": self.comparison.names,
             "modalities": list(self.comparison.source.modalities),
+            "kinds": fits.kinds,
+            "fused": [
+                name for name, m in self.comparison.methods.items() if several and not m.joins_modalities
+            ],
             "demographics": list(self.comparison.baselines.get(DEMOGRAPHICS, ())),
             "folds": len(set(self.repeats[0].folds)),
             "repeats": len(self.repeats),
         }
 
-    def tabulate(
-        self, fitted: dict[str, Arrays], unlikeness: np.ndarray, rows: pd.DataFrame
-    ) -> dict[str, pd.DataFrame]:
-        """The tables by name, from what `Comparison.run` gave. `rows` identifies the cohort's rows."""
+    def tabulate(self, fits: Fits, rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
+        """The tables by name. `rows` identifies the cohort's rows."""
         names, seed, labelled = (
             self.comparison.names,
             self.comparison.source.settings.seed,
             self.subjects.labelled,
         )
         tested, first = (
-            Tested.collect(repeats, fitted, names) for repeats in (self.repeats, self.repeats[:1])
+            Tested.collect(repeats, fits.scores, names) for repeats in (self.repeats, self.repeats[:1])
         )
-        shuffled = [Tested.collect([shuffle], fitted, names) for shuffle in self.shuffles]
+        shuffled = [Tested.collect([shuffle], fits.scores, names) for shuffle in self.shuffles]
         result = tables.comparison(tested, first, shuffled, seed)
         if self.sites is not None and any(self.sites[labelled]):
             result["sites"] = tables.by_site(tested, self.sites[labelled], seed)
-        scores = tables.out_of_fold(_splits(self.repeats), fitted, self.subjects.groups, names)
+        scores = tables.out_of_fold(_splits(self.repeats), fits.scores, self.subjects.groups, names)
         if self.labels is not None:
             result["groups"] = tables.by_group(scores, self.labels, set(self.labels[labelled]))
-        atypical = pd.Series(unlikeness, scores.index).reindex(rows.index) > 1
+        atypical = pd.Series(fits.unlikeness, scores.index).reindex(rows.index) > 1
         result["scores"] = rows.assign(score=scores[names[0]], in_training=False, atypical=atypical).join(
             scores
         )
