@@ -18,15 +18,15 @@ from linear_operator import to_linear_operator
 from benchmarks.harness import main, race
 from distmarker.cluster import open_runner
 from distmarker.cluster.machine import cores
-from distmarker.onset.candidate import Bench
-from distmarker.onset.covariance import Buffers
 from distmarker.onset.data import Data
+from distmarker.onset.kernels.covariance import Buffers
+from distmarker.onset.kernels.notation import parse
 from distmarker.onset.learn import held_out_folds, learn_and_assess
-from distmarker.onset.likelihood import CONSTANT, NOISE_FLOOR, likelihood_and_gradient
-from distmarker.onset.notation import parse
+from distmarker.onset.likelihoods.evidence import CONSTANT, NOISE_FLOOR, likelihood_and_gradient
 from distmarker.onset.posterior import Posterior
 from distmarker.onset.sample import Sample
-from distmarker.onset.search import Searcher
+from distmarker.onset.search.candidate import Bench
+from distmarker.onset.search.greedy import Searcher
 from distmarker.onset.tasks import drive, one_thread
 from distmarker.settings.compute import Compute
 from distmarker.settings.onset import KernelSearchSettings

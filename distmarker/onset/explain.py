@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from distmarker.onset.expression import Expression
+from distmarker.onset.kernels.expression import Expression
+from distmarker.onset.kernels.notation import write
 from distmarker.onset.model import OnsetModel
-from distmarker.onset.notation import write
 
 _GRID = 50
 

@@ -6,10 +6,10 @@ import numpy as np
 from scipy.linalg import block_diag
 from scipy.optimize import OptimizeResult, minimize
 
-from distmarker.onset.covariance import Buffers
-from distmarker.onset.expression import Expression
-from distmarker.onset.families import FAMILIES, FREQUENCY, SHIFT, Prior
-from distmarker.onset.likelihood import likelihood_and_gradient
+from distmarker.onset.kernels.covariance import Buffers
+from distmarker.onset.kernels.expression import Expression
+from distmarker.onset.kernels.families import FAMILIES, FREQUENCY, SHIFT, Prior
+from distmarker.onset.likelihoods.evidence import likelihood_and_gradient
 from distmarker.onset.sample import Sample
 
 NOISE = Prior("log noise variance", -2.0, 2.5, 1.0)

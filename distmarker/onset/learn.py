@@ -8,15 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from distmarker.onset import explain, notation
-from distmarker.onset.candidate import Bench
+from distmarker.onset import explain
 from distmarker.onset.data import Data
-from distmarker.onset.expression import Expression
+from distmarker.onset.kernels import notation
+from distmarker.onset.kernels.expression import Expression
+from distmarker.onset.kernels.periods import tune_periods
 from distmarker.onset.model import OnsetModel
-from distmarker.onset.periods import tune_periods
 from distmarker.onset.preparation import Preparation, choose_features
 from distmarker.onset.sample import deal
-from distmarker.onset.search import Searcher, Tree
+from distmarker.onset.search.candidate import Bench
+from distmarker.onset.search.greedy import Searcher, Tree
 from distmarker.onset.tasks import Job, Task, together
 from distmarker.settings.onset import KernelSearchSettings
 

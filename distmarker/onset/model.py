@@ -8,10 +8,10 @@ import numpy as np
 
 from distmarker.onset.calibration import calibration
 from distmarker.onset.data import Data
-from distmarker.onset.expression import Expression
 from distmarker.onset.fit import FINE, climb
-from distmarker.onset.likelihood import bic
-from distmarker.onset.notation import write
+from distmarker.onset.kernels.expression import Expression
+from distmarker.onset.kernels.notation import write
+from distmarker.onset.likelihoods.evidence import bic
 from distmarker.onset.posterior import Posterior
 from distmarker.onset.preparation import Preparation
 from distmarker.onset.sample import Sample

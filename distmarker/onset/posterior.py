@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 
-from distmarker.onset.covariance import Buffers, Covariance
-from distmarker.onset.expression import Expression
-from distmarker.onset.likelihood import CONSTANT, Factor, noise_variance
+from distmarker.onset.kernels.covariance import Buffers, Covariance
+from distmarker.onset.kernels.expression import Expression
+from distmarker.onset.likelihoods.evidence import CONSTANT, Factor, noise_variance
 from distmarker.onset.sample import Sample
 
 TILE = 2**18

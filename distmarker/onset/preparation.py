@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from distmarker.onset.data import Data
-from distmarker.onset.notation import named_features
+from distmarker.onset.kernels.notation import named_features
 from distmarker.onset.sample import Sample
 from distmarker.onset.selection import select
 from distmarker.settings.onset import KernelSearchSettings

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import chdtri, ndtri
 
-from distmarker.onset.periods import MOST_CYCLES, strongest_frequency
+from distmarker.onset.kernels.periods import MOST_CYCLES, strongest_frequency
 from distmarker.onset.sample import Sample, deal
 from distmarker.onset.waves import waves
 

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from distmarker.onset.data import Data
-from distmarker.onset.expression import Expression
+from distmarker.onset.kernels.expression import Expression
 from distmarker.onset.model import OnsetModel
 from distmarker.onset.preparation import Preparation
 from distmarker.store.folder import Folder, Location

@@ -11,14 +11,14 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process import kernels as sk
 
 from benchmarks.onset import PlainLikelihood
-from distmarker.onset.covariance import Buffers, Covariance
 from distmarker.onset.data import Data
-from distmarker.onset.families import FAMILIES
 from distmarker.onset.fit import FINE, climb, prior, restart
-from distmarker.onset.kernel import ExpressionKernel
-from distmarker.onset.likelihood import CONSTANT, likelihood_and_gradient, noise_variance
+from distmarker.onset.kernels.covariance import Buffers, Covariance
+from distmarker.onset.kernels.differentiable import ExpressionKernel
+from distmarker.onset.kernels.families import FAMILIES
+from distmarker.onset.kernels.notation import parse
+from distmarker.onset.likelihoods.evidence import CONSTANT, likelihood_and_gradient, noise_variance
 from distmarker.onset.model import OnsetModel
-from distmarker.onset.notation import parse
 from distmarker.onset.posterior import Posterior
 from distmarker.onset.sample import Sample
 

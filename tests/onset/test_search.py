@@ -9,17 +9,17 @@ from hypothesis import strategies as st
 
 from benchmarks.onset_accuracy import STRUCTURES, recover, structure
 from distmarker.errors import UserError
-from distmarker.onset import moves
-from distmarker.onset.candidate import Bench
-from distmarker.onset.covariance import Covariance
 from distmarker.onset.data import Data
-from distmarker.onset.energy import converged, energy
-from distmarker.onset.expression import Base, Expression
+from distmarker.onset.kernels.covariance import Covariance
+from distmarker.onset.kernels.expression import Base, Expression
+from distmarker.onset.kernels.notation import parse, read, write
 from distmarker.onset.learn import learn
-from distmarker.onset.likelihood import likelihood_and_gradient
-from distmarker.onset.notation import parse, read, write
+from distmarker.onset.likelihoods.evidence import likelihood_and_gradient
 from distmarker.onset.sample import Sample
-from distmarker.onset.search import Searcher
+from distmarker.onset.search import moves
+from distmarker.onset.search.candidate import Bench
+from distmarker.onset.search.energy import converged, energy
+from distmarker.onset.search.greedy import Searcher
 from distmarker.onset.tasks import drive
 from distmarker.settings.onset import KernelSearchSettings
 

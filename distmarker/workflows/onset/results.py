@@ -7,9 +7,9 @@ import pandas as pd
 
 from distmarker.inputs.tables import read_table
 from distmarker.onset.comparison import compare
+from distmarker.onset.kernels.notation import write
 from distmarker.onset.learn import Learned
 from distmarker.onset.model import Z95
-from distmarker.onset.notation import write
 from distmarker.store.folder import Location
 from distmarker.store.onset import StoredOnset
 from distmarker.workflows.onset.training_table import Training

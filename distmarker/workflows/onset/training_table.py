@@ -12,8 +12,8 @@ from distmarker.inputs.covariates import categorical_columns, named_as_category
 from distmarker.inputs.tables import Table, parse_missing
 from distmarker.inputs.wild_values import refuse_wild
 from distmarker.onset.data import Data, check_size
+from distmarker.onset.kernels.notation import named_features
 from distmarker.onset.leaks import giveaways
-from distmarker.onset.notation import named_features
 from distmarker.onset.preparation import Preparation
 from distmarker.settings.onset import OnsetSettings
 from distmarker.workflows.onset.columns import find_levels, read_confounders, read_features

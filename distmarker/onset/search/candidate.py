@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from distmarker.onset.energy import explained_variance
-from distmarker.onset.expression import Expression
 from distmarker.onset.fit import BLOCK_ROWS, Likelihood, climb, restart
-from distmarker.onset.likelihood import bic, likelihood_and_gradient
+from distmarker.onset.kernels.expression import Expression
+from distmarker.onset.likelihoods.evidence import bic, likelihood_and_gradient
 from distmarker.onset.posterior import Posterior
 from distmarker.onset.sample import Sample
+from distmarker.onset.search.energy import explained_variance
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from distmarker.onset.expression import Base, Expression, Term
-from distmarker.onset.families import FAMILIES, RATE
+from distmarker.onset.kernels.expression import Base, Expression, Term
+from distmarker.onset.kernels.families import FAMILIES, RATE
 
 Child = tuple[str, Expression]
 """The name of a move, and what it gives."""

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from itertools import product
 
 from distmarker.errors import UserError, unknown
-from distmarker.onset.expression import Base, Expression, Term
-from distmarker.onset.families import FAMILIES
+from distmarker.onset.kernels.expression import Base, Expression, Term
+from distmarker.onset.kernels.families import FAMILIES
 
 MEAN = "MEAN"
 MOST_BASES = 32

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from distmarker.onset import moves
-from distmarker.onset.candidate import Bench
-from distmarker.onset.energy import converged, energy, improves
-from distmarker.onset.expression import Expression
-from distmarker.onset.screen import PARTS, QUOTAS, screen, wide_bases
+from distmarker.onset.kernels.expression import Expression
+from distmarker.onset.search import moves
+from distmarker.onset.search.candidate import Bench
+from distmarker.onset.search.energy import converged, energy, improves
+from distmarker.onset.search.screen import PARTS, QUOTAS, screen, wide_bases
 from distmarker.onset.tasks import Job, Task
 from distmarker.settings.onset import KernelSearchSettings
 

@@ -11,8 +11,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from distmarker.onset.expression import Base, Expression
-from distmarker.onset.families import FAMILIES
+from distmarker.onset.kernels.expression import Base, Expression
+from distmarker.onset.kernels.families import FAMILIES
 
 
 class Buffers:

@@ -6,8 +6,8 @@ import gpytorch
 import torch
 from torch import Tensor
 
-from distmarker.onset.covariance import Covariance
-from distmarker.onset.expression import Expression
+from distmarker.onset.kernels.covariance import Covariance
+from distmarker.onset.kernels.expression import Expression
 
 
 class _ClosedForm(torch.autograd.Function):

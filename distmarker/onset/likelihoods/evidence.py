@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from distmarker.onset.covariance import Buffers, Covariance
-from distmarker.onset.expression import Expression
+from distmarker.onset.kernels.covariance import Buffers, Covariance
+from distmarker.onset.kernels.expression import Expression
 
 CONSTANT = 1.0
 """The prior variance of the constant that every model has."""

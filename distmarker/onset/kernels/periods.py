@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from distmarker.onset.covariance import Covariance
-from distmarker.onset.expression import Expression, Term
+from distmarker.onset.kernels.covariance import Covariance
+from distmarker.onset.kernels.expression import Expression, Term
 
 FEWEST_CYCLES = 2
 MOST_CYCLES = 64

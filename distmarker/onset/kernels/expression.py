@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from distmarker.onset.families import FAMILIES
+from distmarker.onset.kernels.families import FAMILIES
 
 _ORDER = {name: place for place, name in enumerate(FAMILIES)}
 

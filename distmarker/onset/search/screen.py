@@ -13,15 +13,15 @@ from typing import Any
 
 import numpy as np
 
-from distmarker.onset import moves
-from distmarker.onset.covariance import BaseMatrix, Buffers, Covariance
-from distmarker.onset.expression import Base, Expression, Term
-from distmarker.onset.families import FAMILIES
 from distmarker.onset.fit import BLOCK_ROWS
-from distmarker.onset.likelihood import CONSTANT, Factor, noise_variance
-from distmarker.onset.periods import strongest_frequency
+from distmarker.onset.kernels.covariance import BaseMatrix, Buffers, Covariance
+from distmarker.onset.kernels.expression import Base, Expression, Term
+from distmarker.onset.kernels.families import FAMILIES
+from distmarker.onset.kernels.periods import strongest_frequency
+from distmarker.onset.likelihoods.evidence import CONSTANT, Factor, noise_variance
 from distmarker.onset.posterior import Posterior
 from distmarker.onset.sample import Sample
+from distmarker.onset.search import moves
 from distmarker.onset.waves import interacting_pairs
 
 QUOTAS = {

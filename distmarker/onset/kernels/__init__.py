@@ -1,0 +1,1 @@
+"""Kernels: their families, their sums and products, their text and their matrices."""

@@ -1,0 +1,1 @@
+"""How a target is observed: exactly, or as a time that may be censored."""
