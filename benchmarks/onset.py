@@ -22,7 +22,7 @@ from distmarker.onset.data import Data
 from distmarker.onset.kernels.covariance import Buffers
 from distmarker.onset.kernels.notation import parse
 from distmarker.onset.learn import held_out_folds, learn_and_assess
-from distmarker.onset.likelihoods.evidence import CONSTANT, NOISE_FLOOR, likelihood_and_gradient
+from distmarker.onset.likelihoods.evidence import CONSTANT, NOISE_FLOOR, evidence_and_gradient
 from distmarker.onset.posterior import Posterior
 from distmarker.onset.sample import Sample
 from distmarker.onset.search.candidate import Bench
@@ -121,13 +121,13 @@ class PlainModel(gpytorch.models.ExactGP):
 
 
 class PlainLikelihood:
-    """Stands in for `likelihood_and_gradient`, and keeps its model while the structure and rows stay."""
+    """Stands in for `evidence_and_gradient`, and keeps its model while the structure and rows stay."""
 
     key = x = model = None
 
-    def __call__(self, expression, x, y, buffers=None):
+    def __call__(self, expression, x, likelihood, buffers=None):
         if expression.key != self.key or x is not self.x:
-            self.key, self.x, self.model = expression.key, x, PlainModel(expression, x, y)
+            self.key, self.x, self.model = expression.key, x, PlainModel(expression, x, likelihood.y)
         try:
             return self.model.likelihood_and_gradient(expression.vector())
         except RuntimeError as error:
@@ -145,28 +145,28 @@ def cohort(rows, features):
 def one_evaluation(train, calls):
     expression = parse("SE + MAT52", [str(j) for j in range(train.x.shape[1])])
 
-    def repeated(likelihood, buffers):
+    def repeated(evidence, buffers):
         def call():
             start = time.thread_time()
             for _ in range(calls):
-                value = likelihood(expression, train.x, train.y, buffers)[0]
+                value = evidence(expression, train.x, train.likelihood(), buffers)[0]
             each = 1000 * (time.thread_time() - start) / calls
             return f"log likelihood {value:.6f}; {each:.1f} ms of CPU each"
 
-        likelihood(expression, train.x, train.y, buffers)
+        evidence(expression, train.x, train.likelihood(), buffers)
         return call
 
     with one_thread():
         contenders = {
-            "distmarker": repeated(likelihood_and_gradient, Buffers()),
+            "distmarker": repeated(evidence_and_gradient, Buffers()),
             "GPyTorch with autograd": repeated(PlainLikelihood(), None),
         }
         size = " × ".join(map(str, train.x.shape))
         return race(f"{calls} likelihoods and gradients, SE + Matérn, {size}, one core", contenders, 5)
 
 
-def search(train, test, settings, mapper, likelihood=likelihood_and_gradient):
-    searcher = Searcher("search", Bench(train, likelihood=likelihood), settings)
+def search(train, test, settings, mapper, evidence=evidence_and_gradient):
+    searcher = Searcher("search", Bench(train, evidence=evidence), settings)
     tree = drive(searcher.search(), mapper)
     kernel = drive(searcher.polish(tree.best.scores), mapper)
     error = np.mean((Posterior(kernel, train).mean(test.x) - test.y) ** 2)

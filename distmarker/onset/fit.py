@@ -9,7 +9,8 @@ from scipy.optimize import OptimizeResult, minimize
 from distmarker.onset.kernels.covariance import Buffers
 from distmarker.onset.kernels.expression import Expression
 from distmarker.onset.kernels.families import FAMILIES, FREQUENCY, SHIFT, Prior
-from distmarker.onset.likelihoods.evidence import likelihood_and_gradient
+from distmarker.onset.likelihoods.evidence import evidence_and_gradient
+from distmarker.onset.likelihoods.likelihood import Likelihood
 from distmarker.onset.sample import Sample
 
 NOISE = Prior("log noise variance", -2.0, 2.5, 1.0)
@@ -17,7 +18,7 @@ LEVEL = Prior("log variance of a term", -1.0, 2.0, 1.0)
 BLOCK_ROWS = 1000
 """Past this many rows, parameters are fitted to blocks, so that the cost grows in step with the rows."""
 
-Likelihood = Callable[[Expression, np.ndarray, np.ndarray, Buffers], tuple[float, np.ndarray]]
+Evidence = Callable[[Expression, np.ndarray, Likelihood, Buffers], tuple[float, np.ndarray]]
 _FAILED = 1e10
 _STEP = 0.25
 COARSE, FINE = 0.3, 0.02
@@ -54,13 +55,13 @@ def climb(
     start: Expression,
     sample: Sample,
     tolerance: float = COARSE,
-    likelihood: Likelihood = likelihood_and_gradient,
+    evidence: Evidence = evidence_and_gradient,
 ) -> tuple[Expression, float]:
     """The local maximum above `start`, and its log posterior.
 
     It stops when three steps together gain less than `tolerance` in the log posterior.
     """
-    blocks, buffers = sample.blocks(BLOCK_ROWS), Buffers()
+    blocks, buffers = [(block.x, block.likelihood()) for block in sample.blocks(BLOCK_ROWS)], Buffers()
     weight = sample.units / len(sample)  # A subject counts once against the prior, however many visits.
     mean, precision = prior(start)
     origin, steps = start.vector(), _step_sizes(start, sample.units)
@@ -73,8 +74,8 @@ def climb(
         slope = precision @ (vector - mean)
         value, expression = 0.5 * slope @ (vector - mean), start.at(vector)
         try:
-            for block in blocks:
-                part, gradient = likelihood(expression, block.x, block.y, buffers)
+            for x, likelihood in blocks:
+                part, gradient = evidence(expression, x, likelihood, buffers)
                 value, slope = value - weight * part, slope - weight * gradient
         except FloatingPointError:
             return _FAILED, np.zeros_like(vector)
@@ -107,11 +108,11 @@ def restart(
     fitted: Expression,
     sample: Sample,
     rng: np.random.Generator,
-    likelihood: Likelihood = likelihood_and_gradient,
+    evidence: Evidence = evidence_and_gradient,
 ) -> tuple[Expression, float]:
     """Climb from a random start on a bootstrap resample, and from there on all of the sample."""
     start = forget(fitted, sample.units, rng)
     groups = np.unique(sample.groups)
     # Each drawn subject enters once: two copies of a row would make the noise look like zero.
     drawn = sample.take(np.isin(sample.groups, rng.choice(groups, len(groups))))
-    return climb(climb(start, drawn, 1.0, likelihood)[0], sample, likelihood=likelihood)
+    return climb(climb(start, drawn, 1.0, evidence)[0], sample, evidence=evidence)

@@ -7,7 +7,7 @@ import torch
 
 from distmarker.onset.kernels.covariance import Buffers, Covariance
 from distmarker.onset.kernels.expression import Expression
-from distmarker.onset.likelihoods.evidence import CONSTANT, Factor, noise_variance
+from distmarker.onset.likelihoods.evidence import CONSTANT, noise_variance
 from distmarker.onset.sample import Sample
 
 TILE = 2**18
@@ -25,16 +25,15 @@ def _tiles(
 
 
 class Posterior:
-    """Exact inference on all of the sample's rows."""
+    """Inference on all of the sample's rows at once."""
 
     def __init__(self, expression: Expression, sample: Sample) -> None:
         self.expression, self.sample = expression, sample
         matrix = torch.empty(len(sample), len(sample), dtype=torch.float64)
         for rows, tile in _tiles(expression, sample.x, sample.x, CONSTANT):
             matrix[rows] = tile
-        factor = Factor(matrix, noise_variance(expression), sample.y)
-        self.log_likelihood = factor.log_likelihood
-        self._coefficients, self._lower = factor.coefficients(), factor.lower
+        self.log_likelihood, self.factor = sample.likelihood().condition(matrix, noise_variance(expression))
+        self._coefficients, self._lower = self.factor.coefficients(), self.factor.lower
 
     def mean(self, x: np.ndarray, term: int | None = None) -> np.ndarray:
         """The expected target at rows x (rows, features), or the share of it that one term gives."""
@@ -70,4 +69,7 @@ class Posterior:
             covariances = np.linalg.inv(inverse[rows[:, :, None], rows[:, None, :]])
             errors[rows] = np.einsum("gij,gj->gi", covariances, coefficients[rows])
             variances[rows] = np.einsum("gii->gi", covariances)
-        return errors, variances
+        # So far these are of the normal observations that stand in for the rows.
+        stand_ins = self.factor
+        variances = np.maximum(variances - stand_ins.noise, 0) + noise_variance(self.expression)
+        return errors + (self.sample.y - stand_ins.y), variances

@@ -4,6 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from distmarker.onset.likelihoods.censored import Censored
+from distmarker.onset.likelihoods.gaussian import Gaussian
+from distmarker.onset.likelihoods.likelihood import Likelihood
+
 
 def deal(groups: np.ndarray, parts: int, rng: np.random.Generator) -> np.ndarray:
     """Give each row a part (0 to `parts` − 1) at random, with groups whole and parts near equal in size."""
@@ -18,11 +22,15 @@ def deal(groups: np.ndarray, parts: int, rng: np.random.Generator) -> np.ndarray
 
 @dataclass(frozen=True)
 class Sample:
-    """Prepared features (rows, features), the standardised target, and each row's subject or family."""
+    """Prepared features (rows, features), the standardised target, and each row's subject or family.
+
+    With `event`, the target is a lower bound wherever that is false.
+    """
 
     x: np.ndarray
     y: np.ndarray
     groups: np.ndarray
+    event: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.y)
@@ -32,9 +40,14 @@ class Sample:
         """The number of independent subjects or families."""
         return len(np.unique(self.groups))
 
+    def likelihood(self) -> Likelihood:
+        """How these rows were observed. It is new each time, since it may keep state during one fit."""
+        return Gaussian(self.y) if self.event is None else Censored(self.y, self.event)
+
     def take(self, rows: np.ndarray) -> "Sample":
         """Some of the rows."""
-        return Sample(self.x[rows], self.y[rows], self.groups[rows])
+        event = None if self.event is None else self.event[rows]
+        return Sample(self.x[rows], self.y[rows], self.groups[rows], event)
 
     def at_most(self, rows: int, rng: np.random.Generator) -> "Sample":
         """A random subset that holds as many different subjects as it can."""

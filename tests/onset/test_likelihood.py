@@ -17,7 +17,7 @@ from distmarker.onset.kernels.covariance import Buffers, Covariance
 from distmarker.onset.kernels.differentiable import ExpressionKernel
 from distmarker.onset.kernels.families import FAMILIES
 from distmarker.onset.kernels.notation import parse
-from distmarker.onset.likelihoods.evidence import CONSTANT, likelihood_and_gradient, noise_variance
+from distmarker.onset.likelihoods.evidence import CONSTANT, evidence_and_gradient, noise_variance
 from distmarker.onset.model import OnsetModel
 from distmarker.onset.posterior import Posterior
 from distmarker.onset.sample import Sample
@@ -47,9 +47,9 @@ def sample(rows, seed=1):
 @pytest.mark.parametrize("text", KERNELS)
 def test_likelihood_and_gradient_match_gpytorch_with_autograd(text):
     expression, rows, buffers = shaken(text), sample(50), Buffers()
-    likelihood_and_gradient(shaken(text, 5), rows.x, rows.y, buffers)  # Leaves the buffers dirty.
-    value, gradient = likelihood_and_gradient(expression, rows.x, rows.y, buffers)
-    expected, expected_gradient = PlainLikelihood()(expression, rows.x, rows.y)
+    evidence_and_gradient(shaken(text, 5), rows.x, rows.likelihood(), buffers)  # Leaves the buffers dirty.
+    value, gradient = evidence_and_gradient(expression, rows.x, rows.likelihood(), buffers)
+    expected, expected_gradient = PlainLikelihood()(expression, rows.x, rows.likelihood())
     assert value == pytest.approx(expected, rel=1e-9)
     np.testing.assert_allclose(gradient, expected_gradient, rtol=1e-6, atol=1e-8)
 
@@ -69,7 +69,7 @@ def test_likelihood_gradient_and_predictions_match_scikit_learn(count):
     expression, rows, new = shaken("SE + MAT52 + MAT32"), sample(count), sample(300, 2).x
     reference = scikit_learn(expression, rows.x, rows.y)
     expected, slopes = reference.log_marginal_likelihood(reference.kernel_.theta, eval_gradient=True)
-    value, gradient = likelihood_and_gradient(expression, rows.x, rows.y, Buffers())
+    value, gradient = evidence_and_gradient(expression, rows.x, rows.likelihood(), Buffers())
     by_term = slopes[:-1].reshape(3, 5)
     by_noise = slopes[-1] * np.exp(expression.noise) / noise_variance(expression)
     np.testing.assert_allclose(gradient, [by_noise, *by_term[:, 0], *-by_term[:, 1:].ravel()], rtol=1e-6)
@@ -136,7 +136,7 @@ def test_leaving_a_subject_out_matches_refitting_without_it():
         np.testing.assert_allclose(variances[own], rest.variance(rows.x[own]), rtol=1e-7)
 
 
-def test_the_gpytorch_kernel_gives_the_same_likelihood_and_gradient():
+def test_the_gpytorch_kernel_gives_the_same_evidence_and_gradient():
     expression, rows = shaken(KERNELS[-1]), sample(30)
     kernel, x = ExpressionKernel(expression), torch.tensor(rows.x)
     covariance = kernel(x).to_dense() + CONSTANT + noise_variance(expression) * torch.eye(30).double()
@@ -144,7 +144,7 @@ def test_the_gpytorch_kernel_gives_the_same_likelihood_and_gradient():
         torch.tensor(rows.y)
     )
     total.backward()
-    value, gradient = likelihood_and_gradient(expression, rows.x, rows.y, Buffers())
+    value, gradient = evidence_and_gradient(expression, rows.x, rows.likelihood(), Buffers())
     assert total.item() == pytest.approx(value, rel=1e-9)
     np.testing.assert_allclose(kernel.vector.grad[1:], gradient[1:], rtol=1e-6, atol=1e-9)
     np.testing.assert_allclose(kernel(x[:4], x).to_dense().detach(), kernel(x).to_dense().detach()[:4])
@@ -154,7 +154,7 @@ def test_a_fit_ends_where_the_posterior_is_flat_and_a_restart_gets_there_too():
     rows = sample(80)
     fitted, height = climb(parse("SE(a) + LIN(b)", NAMES), rows, FINE / 100)
     mean, precision = prior(fitted)
-    slope = likelihood_and_gradient(fitted, rows.x, rows.y, Buffers())[1] - precision @ (
+    slope = evidence_and_gradient(fitted, rows.x, rows.likelihood(), Buffers())[1] - precision @ (
         fitted.vector() - mean
     )
     assert np.abs(slope[fitted.vector() != 0]).max() < 0.01

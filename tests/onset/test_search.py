@@ -14,7 +14,7 @@ from distmarker.onset.kernels.covariance import Covariance
 from distmarker.onset.kernels.expression import Base, Expression
 from distmarker.onset.kernels.notation import parse, read, write
 from distmarker.onset.learn import learn
-from distmarker.onset.likelihoods.evidence import likelihood_and_gradient
+from distmarker.onset.likelihoods.evidence import evidence_and_gradient
 from distmarker.onset.sample import Sample
 from distmarker.onset.search import moves
 from distmarker.onset.search.candidate import Bench
@@ -172,11 +172,9 @@ def test_a_numerical_failure_is_recorded_and_the_search_goes_on():
     def fragile(expression, *arguments):
         if any(base.family == "SE" for base in expression.bases()):
             expression = expression.at(np.full_like(expression.vector(), np.nan))
-        return likelihood_and_gradient(expression, *arguments)
+        return evidence_and_gradient(expression, *arguments)
 
-    tree = drive(
-        Searcher("", Bench(sample(), likelihood=fragile), KernelSearchSettings(max_layers=2)).search()
-    )
+    tree = drive(Searcher("", Bench(sample(), evidence=fragile), KernelSearchSettings(max_layers=2)).search())
     assert {node.scores.get("failure") for node in tree.nodes} == {
         None,
         "the covariance is not positive definite",

@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from distmarker.onset.fit import BLOCK_ROWS, Likelihood, climb, restart
+from distmarker.onset.fit import BLOCK_ROWS, Evidence, climb, restart
 from distmarker.onset.kernels.expression import Expression
-from distmarker.onset.likelihoods.evidence import bic, likelihood_and_gradient
+from distmarker.onset.likelihoods.evidence import bic, evidence_and_gradient
 from distmarker.onset.posterior import Posterior
 from distmarker.onset.sample import Sample
-from distmarker.onset.search.energy import explained_variance
 
 
 @dataclass(frozen=True)
@@ -19,15 +18,15 @@ class Bench:
 
     fitting: Sample
     selecting: Sample | None = None
-    likelihood: Likelihood = likelihood_and_gradient
+    evidence: Evidence = evidence_and_gradient
 
     def assess(self, start: Expression, seed: tuple[int, ...] | None = None) -> dict[str, Any]:
         """Fit from `start`, or with a `seed` from a random restart. A failure is a result like any other."""
         try:
             if seed is None:
-                fitted, height = climb(start, self.fitting, likelihood=self.likelihood)
+                fitted, height = climb(start, self.fitting, evidence=self.evidence)
             else:
-                fitted, height = restart(start, self.fitting, np.random.default_rng(seed), self.likelihood)
+                fitted, height = restart(start, self.fitting, np.random.default_rng(seed), self.evidence)
             return {"kernel": fitted.to_json(), "log_posterior": height, **self._scores(fitted)}
         except (FloatingPointError, np.linalg.LinAlgError) as error:
             return {"kernel": start.to_json(), "failure": str(error)}
@@ -36,11 +35,10 @@ class Bench:
         rows = self.fitting
         posterior, blocks = Posterior(fitted, rows), rows.blocks(BLOCK_ROWS)
         if self.selecting is None:
-            explained = explained_variance(posterior.left_out()[0], rows.y)
+            explained = rows.likelihood().explained(*posterior.left_out())
         else:
-            explained = explained_variance(
-                self.selecting.y - posterior.mean(self.selecting.x), self.selecting.y
-            )
+            x, y = self.selecting.x, self.selecting.y
+            explained = self.selecting.likelihood().explained(y - posterior.mean(x), posterior.variance(x))
         total = posterior.log_likelihood
         if len(blocks) > 1:
             total = sum(Posterior(fitted, block).log_likelihood for block in blocks) * rows.units / len(rows)

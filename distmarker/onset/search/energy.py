@@ -3,14 +3,7 @@
 import math
 from collections.abc import Sequence
 
-import numpy as np
-
 CHANCE_GAIN = 10
-
-
-def explained_variance(errors: np.ndarray, y: np.ndarray) -> float:
-    """One less the variance of the errors over that of the target."""
-    return float(1 - errors.var() / (y.var() or 1.0))
 
 
 def energy(explained: float, bic: float, mean_bic: float, units: int, bic_weight: float) -> float:

@@ -18,7 +18,7 @@ from distmarker.onset.kernels.covariance import BaseMatrix, Buffers, Covariance
 from distmarker.onset.kernels.expression import Base, Expression, Term
 from distmarker.onset.kernels.families import FAMILIES
 from distmarker.onset.kernels.periods import strongest_frequency
-from distmarker.onset.likelihoods.evidence import CONSTANT, Factor, noise_variance
+from distmarker.onset.likelihoods.evidence import CONSTANT, noise_variance
 from distmarker.onset.posterior import Posterior
 from distmarker.onset.sample import Sample
 from distmarker.onset.search import moves
@@ -72,22 +72,24 @@ class _Screen:
         self.parent, self.sample, self.buffers = parent, sample, Buffers()
         self.known = {base: BaseMatrix(base, sample.x, sample.x, Buffers()) for base in parent.bases()}
         self.posterior = Posterior(parent, sample)
-        self.errors = self.posterior.left_out()[0]
+        self.likelihood = sample.likelihood()
+        self.errors = self.likelihood.residuals(*self.posterior.left_out())
         self.found: dict[str, dict[tuple, tuple[float, Expression]]] = defaultdict(dict)
         self.bar = 0.0
         self.bar = self.trial("", parent)
 
     def trial(self, kind: str, child: Expression, charge: float = 0.0) -> float:
-        """Record a child's likelihood at its best overall scale, less a charge for its parameters."""
+        """Record a child's likelihood without fitting it, less a charge for its parameters."""
         self.buffers.release()
-        x, rows = self.sample.x, len(self.sample)
+        x = self.sample.x
         try:
             covariance = Covariance(child, x, x, CONSTANT, self.buffers, self.known)
-            factor = Factor(covariance.matrix, noise_variance(child), self.sample.y)
+            score, scale = self.likelihood.trial(
+                covariance.matrix, noise_variance(child), self.posterior.factor
+            )
         except FloatingPointError:
             return -math.inf
-        scale = math.log(max(factor.misfit / rows, 1e-6))
-        score = -(rows * scale + factor.log_determinant) / 2 - child.size - charge - self.bar
+        score = score - child.size - charge - self.bar
         if child.key == self.parent.key:
             return score
         if score > self.found[kind].get(child.key, (LEAST_GAIN.get(kind, -math.inf),))[0]:
