@@ -178,10 +178,14 @@ def serial(threads, _, tasks):
     return [task.call() for task in tasks]
 
 
-def whole_fit(train, settings, mapper):
-    names = tuple(str(j) for j in range(train.x.shape[1]))
-    data = Data(train.x, np.empty((len(train), 0)), train.y, train.groups, names)
-    learned, _ = drive(learn_and_assess(data, settings, held_out_folds(data, settings, 5)), mapper)
+def whole_fit(train, settings, mapper, censored=False):
+    """With `censored`, the target is a log time, and follow-up ends before about 60% of the onsets."""
+    names, y, event = tuple(str(j) for j in range(train.x.shape[1])), train.y, None
+    if censored:
+        last_seen = np.random.default_rng(1).normal(-0.35, 1, len(y))
+        y, event = np.exp(np.minimum(y, last_seen)), y <= last_seen
+    data = Data(train.x, np.empty((len(train), 0)), y, train.groups, names, event)
+    learned, _ = drive(learn_and_assess(data, settings, held_out_folds(data, settings, 5), [1.0]), mapper)
     return f"BIC {learned.details['bic']:.6f}"
 
 
@@ -216,6 +220,7 @@ def run(quick):
             work, {f"The default search instead, {name}": lambda: search(train, test, default, first)}, 1
         )
         fits = {name: lambda m=m: whole_fit(train, default, m) for name, m in mappers.items()}
+        fits[f"{name}, 60% censored"] = lambda: whole_fit(train, default, first, censored=True)
         results += race(f"A default fit with its five folds and baselines, {rows} × {features}", fits, 1)
     return results
 

@@ -1,13 +1,14 @@
 """The kernel search's accuracy, with default settings.
 
-    python -m benchmarks.onset_accuracy [structures] [noise] [published] [cohorts]
+    python -m benchmarks.onset_accuracy [structures] [noise] [published] [oasis] [untuned]
 
-The last two need DISTMARKER_DATA.
+`published` and `oasis` need DISTMARKER_DATA. No default was tuned on the tables of `untuned`.
 """
 
 import os
 import sys
 import tempfile
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -15,8 +16,10 @@ import pandas as pd
 
 from distmarker.cli.onset import print_onset
 from distmarker.estimators.onset import KernelSearchRegressor
-from distmarker.onset.model import Z95
-from distmarker.settings.onset import OnsetSettings
+from distmarker.onset.data import Data
+from distmarker.onset.learner import ALONE, BASELINES, SEARCH, Learner
+from distmarker.onset.tasks import drive
+from distmarker.settings.onset import KernelSearchSettings, OnsetSettings
 from distmarker.workflows.onset import fit_onset
 
 PUBLISHED = {"servo": 0.102, "puma": 0.315, "concrete": 0.087}
@@ -83,34 +86,60 @@ def noise():
     print(f"Pure noise, 150 × 20: R² {np.mean(scores):.3f}, from {min(scores):.3f} to {max(scores):.3f}")
 
 
+def beside_fixed_kernels(name, x, y, fold_of):
+    """Print the held-out error of the model, of the search's kernel alone, and of the best fixed kernel."""
+    data = Data(x.to_numpy(float), np.empty((len(y), 0)), np.asarray(y, float), np.arange(len(y)), tuple(x))
+    errors, covered = defaultdict(list), []
+    for fold in np.unique(fold_of):
+        held = data.take(fold_of == fold)
+        learner = Learner("", data.take(fold_of != fold), KernelSearchSettings(), None)
+        drive(learner.choose())
+        forecasts = drive(learner.assess(held, ())).forecasts
+        for approach, forecast in forecasts.items():
+            errors[approach].append(np.mean((forecast.median - held.y) ** 2))
+        low, high = forecasts[SEARCH].interval
+        covered.extend((low <= held.y) & (held.y <= high))
+    mse = {approach: np.mean(values) for approach, values in errors.items()}
+    fixed, spread = min(BASELINES, key=mse.get), np.std(errors[SEARCH], ddof=1) / len(errors[SEARCH]) ** 0.5
+    print(
+        f"{name}, {len(y)} × {x.shape[1]}: MSE {mse[SEARCH]:.4g} ± {spread:.2g} (SE); searched kernel alone "
+        f"{mse[ALONE]:.4g}; {fixed} {mse[fixed]:.4g}, ratio {mse[SEARCH] / mse[fixed]:.3f}; "
+        f"95% intervals cover {np.mean(covered):.1%}",
+        flush=True,
+    )
+
+
 def published():
     for name, theirs in PUBLISHED.items():
         x = pd.read_csv(Path(os.environ["DISTMARKER_DATA"], "kernel-search", f"{name}.csv"))
-        folds, y, errors, covered = x.pop("test_fold"), x.pop("y"), [], []
-        for fold in np.unique(folds):
-            test = folds == fold
-            mean, sd = KernelSearchRegressor().fit(x[~test], y[~test]).predict(x[test], return_std=True)
-            errors.append(np.mean((mean - y[test]) ** 2))
-            covered.extend(np.abs(mean - y[test]) <= Z95 * sd)
-        spread = np.std(errors, ddof=1) / np.sqrt(len(errors))
-        print(
-            f"{name}: MSE {np.mean(errors):.4f} ± {spread:.4f} (SE), published {theirs}, "
-            f"ratio {np.mean(errors) / theirs:.3f}; 95% intervals cover {np.mean(covered):.1%}"
-        )
+        folds, y = x.pop("test_fold").to_numpy(), x.pop("y")
+        beside_fixed_kernels(f"{name} (published {theirs})", x, y, folds)
 
 
-def cohorts():
-    data = Path(os.environ["DISTMARKER_DATA"])
-    visits = pd.read_csv(data / "paquid" / "paquid.csv").query("dem == 1")
-    visits["years_to_dementia"] = visits["agedem"] - visits["age"]
-    features = ("MMSE", "BVRT", "IST", "HIER", "CESD", "age", "CEP", "male")
-    print_onset(fit(visits, target="years_to_dementia", id="ID", feature=features))
-    volumes = pd.read_csv(data / "oasis" / "oasis1_aseg_joined.csv")
+def oasis():
+    volumes = pd.read_csv(Path(os.environ["DISTMARKER_DATA"], "oasis", "oasis1_aseg_joined.csv"))
     regions = tuple(volumes.columns[volumes.columns.get_loc("ICV") + 1 :])
     print_onset(fit(volumes, target="Age", id="ID", feature=regions, adjust=("ICV",)))
 
 
+def untuned():
+    """Tables that come with scikit-learn and statsmodels; at most 400 random rows of each, in five folds."""
+    import statsmodels.api as sm
+    from sklearn.datasets import load_breast_cancer, load_wine
+
+    tables = {
+        "wine": (load_wine(as_frame=True).data, "proline"),
+        "breast cancer": (load_breast_cancer(as_frame=True).data.filter(like="mean"), "mean concavity"),
+        "anes96": (sm.datasets.anes96.load_pandas().data, "PID"),
+        "randhie": (sm.datasets.randhie.load_pandas().data, "mdvis"),
+        "modechoice": (sm.datasets.modechoice.load_pandas().data.drop(columns=["individual", "gc"]), "invc"),
+    }
+    for name, (table, target) in tables.items():
+        table = table.sample(min(400, len(table)), random_state=0)
+        beside_fixed_kernels(name, table.drop(columns=target), table[target], np.arange(len(table)) % 5)
+
+
 if __name__ == "__main__":
-    studies = {study.__name__: study for study in (structures, noise, published, cohorts)}
+    studies = {study.__name__: study for study in (structures, noise, published, oasis, untuned)}
     for chosen in sys.argv[1:] or studies:
         studies[chosen]()

@@ -8,11 +8,11 @@ import distmarker
 from distmarker.errors import UserError
 from distmarker.estimators.groups import row_groups
 from distmarker.inputs.follow_up.population import assemble
+from distmarker.inputs.onset.subjects import find_subjects, is_bookkeeping
 from distmarker.inputs.tables import read_table
 from distmarker.settings.onset import OnsetSettings
 from distmarker.settings.simulate import SimulateSettings
 from distmarker.settings.trials import Analysis
-from distmarker.workflows.onset.subjects import find_subjects, is_bookkeeping
 from distmarker.workflows.simulate import simulate
 
 PEOPLE, VISITS = 24, 2

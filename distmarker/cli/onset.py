@@ -21,22 +21,13 @@ command = App(name="onset", help="Fit and predict years to onset.")
 
 def print_onset(record: dict[str, Any]) -> None:
     """Print a fitted model's comparison table and, last, its verdict."""
-    rows = [
-        [
-            row["approach"],
-            f"{row['r2']:.3f}",
-            f"{row['r2_low']:.3f} to {row['r2_high']:.3f}",
-            f"{row['rmse']:.4g}",
-            f"{row['coverage']:.0%}",
-            f"{row['bic']:.1f}",
-        ]
-        for row in record["comparison"]
-    ]
+    from distmarker.report.onset import comparison_table, model_facts
+
     print(f"{record['target']}: {record['held_out_rows']} of {record['rows']} rows predicted while held out.")
-    print_table(["Approach", "R²", "95% interval", "RMSE", "Coverage", "BIC"], rows)
+    print_table(*comparison_table(record))
     print(f"Selected features: {', '.join(record['selected']) or 'none'}")
     print(f"Kernel, refitted on all rows: {record['kernel']}")
-    print(record["verdict"])
+    print(*model_facts(record), record["verdict"], sep="\n")
 
 
 @command.command
@@ -76,27 +67,28 @@ def predict(
     /,
     *,
     out: str,
+    risk_at: tuple[float, ...] = (),
     missing: tuple[str, ...] = (),
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
-    """Predict each row's target, with a 95% interval.
+    """Predict each row's target, with a 95% interval and, for a censored time, its risks.
 
     Args:
         model: A folder written by onset fit.
         table: A table with the model's features and confounders, in any order.
         out: The CSV file to write.
+        risk_at: A time, in the target's units, by which to give the risk of onset.
         missing: A column's codes for missing values, as in MMSE=-4,-1.
     """
     from distmarker.workflows.onset import predict_onset
 
-    rows = predict_onset(model, table, out, missing=missing, overwrite=overwrite)
-    counts = {"rows": len(rows), "in_training": rows["in_training"].sum(), "atypical": rows["atypical"].sum()}
+    rows = predict_onset(model, table, out, risk_at=risk_at, missing=missing, overwrite=overwrite)
+    flags = [flag for flag in ("in_training", "out_of_fold", "atypical", "extrapolated") if flag in rows]
+    counts = {"rows": len(rows)} | {flag: int(rows[flag].sum()) for flag in flags}
     if as_json:
         print_json({"out": out, **counts})
-    else:
-        print(
-            "Wrote {rows} predictions to {out}: {in_training} from training, {atypical} atypical".format(
-                out=out, **counts
-            )
-        )
+        return
+    text = "{in_training} from training ({out_of_fold} out of fold), {atypical} atypical"
+    text += ", {extrapolated} with a median beyond the follow-up" * ("extrapolated" in counts)
+    print(f"Wrote {len(rows)} predictions to {out}: {text.format(**counts)}")

@@ -1,6 +1,8 @@
 """The kernel search as a scikit-learn regressor."""
 
+import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,15 +14,18 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from distmarker.errors import UserError, listing, unknown
 from distmarker.estimators.groups import row_groups
 from distmarker.inputs.covariates import covariate_column, named_as_category
+from distmarker.inputs.onset.columns import Levels, find_levels, read_confounders
 from distmarker.inputs.table_numbers import is_number
 from distmarker.inputs.tables import MissingCodes, Table
 from distmarker.onset.data import Data, check_size
+from distmarker.onset.forecast import Forecast
 from distmarker.settings.compute import Compute
 from distmarker.settings.onset import KernelSearchSettings
 from distmarker.store.folder import Location
 from distmarker.store.onset import StoredOnset
 from distmarker.workflows.onset.arrays import FEWEST_ROWS, learn_onset, save_onset
-from distmarker.workflows.onset.columns import Levels, find_levels, read_confounders
+
+log = logging.getLogger("distmarker")
 
 _DEFAULT = KernelSearchSettings()
 
@@ -28,6 +33,17 @@ _DEFAULT = KernelSearchSettings()
 def _tabular(x: Any) -> Any:
     """An xarray Dataset, or a DataArray with named columns, as a DataFrame."""
     return x.to_pandas() if type(x).__module__.startswith("xarray.") and len(x.dims) <= 2 else x
+
+
+def _censored(data: Data, event: np.ndarray) -> Data:
+    check_consistent_length(data.y, event)
+    if event.ndim != 1 or not pd.Series(event).isin([0, 1, False, True]).all():
+        raise UserError("`event` must be True or 1 for each onset, and False or 0 for each censored time.")
+    if (over := data.y <= 0).all():
+        raise UserError("With `event`, y is a time from each row onward, and none is above 0.")
+    if over.any():
+        log.warning("Left out of the fit: %d rows at or after onset, or with no follow-up.", over.sum())
+    return replace(data, event=event.astype(bool)).take(~over)
 
 
 class KernelSearchRegressor(RegressorMixin, BaseEstimator):
@@ -76,8 +92,11 @@ class KernelSearchRegressor(RegressorMixin, BaseEstimator):
     def _names(self) -> list[str]:
         return list(getattr(self, "feature_names_in_", [f"x{j}" for j in range(self.n_features_in_)]))
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Select features, search and refit. Rows with equal `groups` are one subject or family."""
+    def fit(self, X: Any, y: Any, groups: Any = None, event: Any = None) -> Self:
+        """Select features, search and refit. Rows with equal `groups` are one subject or family.
+
+        With `event`, y is the time to onset where that is true, and to the last follow-up where it is false.
+        """
         X = _tabular(X)
         if len(getattr(X, "shape", ())) == 2:
             check_size(*X.shape)  # Before a lazy array is computed.
@@ -96,8 +115,11 @@ class KernelSearchRegressor(RegressorMixin, BaseEstimator):
         names, self._confounders = self._names(), self._find_confounders(x)
         features = tuple(name for name in names if name not in self._confounders)
         data = Data(self._take(x, features), self._confounder_values(x), y.astype(float), group_of, features)
+        data = data if event is None else _censored(data, np.asarray(event))
         given = {"kernel": self.kernel, "preset": self.preset, "seed": self.random_state or 0}
         self._settings = KernelSearchSettings(**given, **(self.options or {})).resolved()
+        if event is not None and "bounds" in self._settings.given():
+            raise UserError("`bounds` would be ignored beside `event`, whose times are always positive.")
         self.model_ = learn_onset(data, self._settings, compute=self.compute).model
         return self
 
@@ -142,8 +164,23 @@ class KernelSearchRegressor(RegressorMixin, BaseEstimator):
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """The prediction for each row, and with `return_std` the SD of an observation around it.
 
-        Named columns may come in any order, and among others.
+        Named columns may come in any order, and among others. For censored times, it is the median time.
         """
+        forecast = self._forecast(X)
+        if return_std and forecast.time:
+            raise UserError("A time to onset is skewed, and has no useful SD. Use predict_interval.")
+        return (forecast.median, forecast.sd) if return_std else forecast.median
+
+    def predict_interval(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The low and the high end of each row's 95% interval."""
+        return self._forecast(X).interval
+
+    def predict_risk(self, X: Any, time: float) -> np.ndarray:
+        """Each row's chance of onset by a time, in the units of y. The model must be fitted with `event`."""
+        forecast = self._forecast(X)
+        return forecast.risk(*self.model_.checked_horizons(float(time)))
+
+    def _forecast(self, X: Any) -> Forecast:
         check_is_fitted(self, "model_")
         X = _tabular(X)
         if isinstance(X, pd.DataFrame) and hasattr(self, "feature_names_in_"):
@@ -151,8 +188,7 @@ class KernelSearchRegressor(RegressorMixin, BaseEstimator):
                 raise UserError(f"X lacks {listing(map(repr, lacking))}, which the model was fitted with.")
             X = X[self._names()]
         x = validate_data(self, X, reset=False, dtype=float, ensure_all_finite="allow-nan")
-        mean, sd = self.model_.predict(self._take(x, self.model_.data.names), self._confounder_values(x))
-        return (mean, sd) if return_std else mean
+        return self.model_.forecast(self._take(x, self.model_.data.names), self._confounder_values(x))
 
     def save(self, path: Location, *, overwrite: bool = False) -> None:
         """Write the model as a folder of arrays and JSON, which `onset predict` reads too."""
@@ -170,6 +206,8 @@ class KernelSearchRegressor(RegressorMixin, BaseEstimator):
         stored = StoredOnset.open(path)
         record, model = stored.record, stored.model()
         confounders = record["confounders"]
+        if record.get("history"):
+            raise UserError(f"{path} follows each subject's visits. Use predict_onset, which reads tables.")
         if text := [name for name, levels in confounders.items() if not all(map(is_number, levels or ()))]:
             raise UserError(
                 f"{path} adjusts for the text in {listing(text)}. Use predict_onset, which reads tables."

@@ -7,6 +7,7 @@ from enum import Enum
 from distmarker.inputs.table_text import name_key
 
 _NUMBER = "(id|no|nr|num|number|code)?"
+_FLAG = "(is|has|had|ever|incident)?"
 _IMAGING = "(scan|scanner|mri|pet|study|imaging)?"
 
 
@@ -39,6 +40,20 @@ class Role(Enum):
     DAYS = ("days?(bl)?|mrdelay",)
     VISIT_CODE_OR_DATE = ("avisit|viscode2?|(redcap)?eventname|(exam|visit)?date",)
     TIME_TO_ONSET = ("(years|time)toonset", "eyo")
+    DURATION = (
+        ".*(onset|time|surviv|followup|conver[st]|duration|years|yrs|months|weeks|days).*",
+        "t|tte|eyo|aval|lenfol|fu|os|[pdr]fs|year|month|week|day|age(at)?(dem.*|event|dx|diag.*|death)",
+    )
+    """Any time that could be censored."""
+    EVENT = (
+        f"{_FLAG}(event|onset(seen)?|conver(t|ted|ter|sion)|progress(ed|or|ion))(flag|status|observed)?",
+    )
+    CENSORED = (f"{_FLAG}(cnsr|cens(or(ed|ing)?)?)(flag|status)?",)
+    STATUS = (
+        f"{_FLAG}(dem(ented|entia)?|ad|mci|dead|death|died|deceased|relapsed?|recur(rence)?|fail(ed|ure)?)",
+        "(vital|final|os|f)?stat(us)?|outcome|endpoint|observed|delta|e",
+    )
+    """An event, if it stands beside a time."""
 
 
 def spelt_like(spellings: Iterable[str], texts: Iterable[str]) -> list[str]:

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from distmarker.onset.kernel_model import KernelModel
 from distmarker.onset.kernels.expression import Expression
 from distmarker.onset.kernels.notation import write
-from distmarker.onset.model import OnsetModel
 
 _GRID = 50
 
@@ -23,25 +23,23 @@ def _shifts(mean: Callable[[np.ndarray], np.ndarray], x: np.ndarray, used: list[
     return shifts
 
 
-def relevances(model: OnsetModel) -> list[dict[str, Any]]:
-    """Each selected feature's effect in the target's units, and its share, largest first.
+def _effect_unit(model: KernelModel) -> float:
+    """One standardised unit in the target's. For a transformed time, at the median observed onset."""
+    time, scale = model.preparation.time, float(model.preparation.target_scale)
+    return scale / float(np.exp(time.log_slope(np.array(time.reference)))) if time else scale
+
+
+def relevances(model: KernelModel) -> list[float]:
+    """Each selected feature's effect in the target's units.
 
     For a linear effect this is the slope times the feature's SD. Unlike a length scale, it means the
     same in every kernel.
     """
     shifts = _shifts(model.posterior.mean, model.background(256).x, model.expression.features)
-    total, scale = np.square(shifts).sum() or 1.0, float(model.preparation.target_scale)
-    return [
-        {
-            "feature": model.data.names[j],
-            "relevance": float(shifts[j] * scale),
-            "share": float(shifts[j] ** 2 / total),
-        }
-        for j in np.argsort(-shifts, kind="stable")
-    ]
+    return (shifts * _effect_unit(model)).tolist()
 
 
-def components(model: OnsetModel) -> list[dict[str, Any]]:
+def components(model: KernelModel) -> list[dict[str, Any]]:
     """Each term along its most relevant feature, centred and in the table's units.
 
     `effect` averages over the term's other features; `low` and `high` span the middle 80% of them.
@@ -58,8 +56,11 @@ def components(model: OnsetModel) -> list[dict[str, Any]]:
         points[:, :, feature] = grid[:, None]
         curves = (
             mean(points.reshape(-1, x.shape[1])).reshape(len(grid), -1) - mean(x).mean()
-        ) * preparation.target_scale
-        values = preparation.slopes[0, feature] + grid * np.nan_to_num(preparation.scale[feature], posinf=0)
+        ) * _effect_unit(model)
+        residuals = preparation.unskew.undo(grid, feature) if preparation.unskew else grid
+        values = preparation.slopes[0, feature] + residuals * np.nan_to_num(
+            preparation.scale[feature], posinf=0
+        )
         labels = {
             "component": number + 1,
             "kernel": write(Expression((term,)), model.data.names),

@@ -38,7 +38,7 @@ def prior(expression: Expression) -> tuple[np.ndarray, np.ndarray]:
     return np.concatenate([np.full(n, centre) for _, centre, n in parts]), block_diag(*precisions)
 
 
-def _step_sizes(expression: Expression, rows: int) -> np.ndarray:
+def step_sizes(expression: Expression, rows: int) -> np.ndarray:
     """Rough posterior standard deviations. In these units the optimiser needs far fewer steps."""
     steps = [np.array([np.sqrt(4 / rows)] + [0.7] * len(expression.terms))]
     for term in expression.terms:
@@ -64,7 +64,7 @@ def climb(
     blocks, buffers = [(block.x, block.likelihood()) for block in sample.blocks(BLOCK_ROWS)], Buffers()
     weight = sample.units / len(sample)  # A subject counts once against the prior, however many visits.
     mean, precision = prior(start)
-    origin, steps = start.vector(), _step_sizes(start, sample.units)
+    origin, steps = start.vector(), step_sizes(start, sample.units)
     history: list[float] = []
 
     def loss(position: np.ndarray) -> tuple[float, np.ndarray]:
@@ -97,7 +97,7 @@ def climb(
 
 def forget(fitted: Expression, rows: int, rng: np.random.Generator | None = None) -> Expression:
     """The same structure at the centre of its priors or, with `rng`, at a random point around it."""
-    mean, steps = prior(fitted)[0], _step_sizes(fitted, rows)
+    mean, steps = prior(fitted)[0], step_sizes(fitted, rows)
     # Frequencies stay, since a blind one is hopeless. They are the parameters with tiny steps.
     vector = np.where(steps < _STEP, fitted.vector(), mean)
     vector[0] = max(fitted.noise, NOISE.centre)

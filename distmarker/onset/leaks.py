@@ -73,3 +73,19 @@ def giveaways(x: np.ndarray, y: np.ndarray) -> list[int]:
                     kept = kept[kept != column]
             return sorted(kept.tolist())
     return []
+
+
+def event_giveaways(x: np.ndarray, event: np.ndarray) -> list[int]:
+    """The columns of x that tell all events from all censored rows: by a cut, by codes or by blanks."""
+    if min(event.sum(), (~event).sum()) < _SPARE_ROWS:
+        return []
+
+    def tells(column: np.ndarray) -> bool:
+        blank = np.isnan(column)
+        events, others = column[event & ~blank], column[~event & ~blank]
+        if min(len(events), len(others)) < _SPARE_ROWS:
+            return bool((blank == event).all() or (blank != event).all())
+        coded = len(np.unique(column[~blank])) <= 5 and not np.isin(events, others).any()
+        return bool(coded or events.min() > others.max() or events.max() < others.min())
+
+    return [j for j, column in enumerate(x.T) if tells(column)]

@@ -1,95 +1,67 @@
-"""A fitted model: its training rows, preparation and kernel, and the predictions that follow from them."""
+"""The model that predicts: several fitted kernels and their weights."""
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Self
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from distmarker.onset.calibration import calibration
+from distmarker.errors import UserError, listing
 from distmarker.onset.data import Data
-from distmarker.onset.fit import FINE, climb
+from distmarker.onset.forecast import Forecast
+from distmarker.onset.kernel_model import KernelModel
 from distmarker.onset.kernels.expression import Expression
-from distmarker.onset.kernels.notation import write
-from distmarker.onset.likelihoods.evidence import bic
-from distmarker.onset.posterior import Posterior
-from distmarker.onset.preparation import Preparation
-from distmarker.onset.sample import Sample
 
-Z95 = 1.959963984540054
-_BACKGROUND = 64
+log = logging.getLogger("distmarker")
+
+_MOST_CACHED_ROWS = 2000
 
 
 @dataclass(frozen=True, eq=False)
 class OnsetModel:
-    """`data` has the selected features only. `calibration` multiplies the predictive SD."""
+    """The `members` share their rows and preparation. The first is the search's choice, at any weight."""
 
-    data: Data
-    preparation: Preparation
-    expression: Expression
-    calibration: float = 1.0
+    members: tuple[KernelModel, ...]
+    weights: tuple[float, ...] = (1.0,)
 
-    @classmethod
-    def refit(cls, data: Data, start: Expression) -> Self:
-        """Prepare all of `data`, fit the parameters of `start` to it, and calibrate the intervals."""
-        preparation = Preparation.learn(data)
-        sample = preparation.sample(data)
-        posterior = Posterior(climb(start, sample, FINE)[0], sample)
-        model = cls(data, preparation, posterior.expression, calibration(posterior))
-        model.__dict__["posterior"] = posterior
-        return model
+    @property
+    def data(self) -> Data:
+        """The training rows, with the selected features only."""
+        return self.members[0].data
 
-    def __getstate__(self) -> dict:
-        return {name: value for name, value in self.__dict__.items() if name != "posterior"}
-
-    @cached_property
-    def posterior(self) -> Posterior:
-        """The process given the training rows. It is worked out on first use, and never stored."""
-        return Posterior(self.expression, self.preparation.sample(self.data))
+    @property
+    def expression(self) -> Expression:
+        """The chosen kernel."""
+        return self.members[0].expression
 
     @property
     def kernel(self) -> str:
-        """The kernel as text."""
-        return write(self.expression, self.data.names)
+        """The chosen kernel as text."""
+        return self.members[0].kernel
 
-    @property
-    def log_likelihood(self) -> float:
-        """The exact log marginal likelihood of all training rows, in the target's units."""
-        return self.posterior.log_likelihood - len(self.data) * float(np.log(self.preparation.target_scale))
+    def checked_horizons(self, times: Sequence[float] | float) -> list[float]:
+        """The distinct times, if the model can give a risk by each."""
+        horizons = list(dict.fromkeys(np.atleast_1d(times).astype(float).tolist()))
+        if horizons and self.data.event is None:
+            raise UserError(
+                "A risk needs a model that has seen those who did not convert too. Fit one with --event."
+            )
+        if bad := [time for time in horizons if not 0 < time < np.inf]:
+            raise UserError(
+                f"--risk-at takes times above 0, in the target's units, and was given {bad[0]:g}."
+            )
+        if late := [f"{time:g}" for time in horizons if time > self.data.y.max()]:
+            log.warning(
+                "Nobody was followed past %g, so the risk by %s is extrapolation.",
+                self.data.y.max(),
+                listing(late),
+            )
+        return horizons
 
-    @property
-    def bic(self) -> float:
-        """BIC from that likelihood."""
-        return bic(self.log_likelihood, self.expression.size, len(self.data))
-
-    def background(self, rows: int) -> Sample:
-        """A fixed subset of the prepared training rows, to average over."""
-        return self.posterior.sample.at_most(rows, np.random.default_rng(0))
-
-    def predict(self, x: np.ndarray, confounders: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The prediction and its SD for each row, in the target's units."""
-        prepared = self.preparation.features(x, confounders)
-        variance = self.calibration**2 * self.posterior.variance(prepared) + self._gap_variance(
-            x, confounders
-        )
-        scale = self.preparation.target_scale
-        return self.preparation.target_centre + scale * self.posterior.mean(prepared), scale * np.sqrt(
-            variance
-        )
-
-    def _gap_variance(self, x: np.ndarray, confounders: np.ndarray) -> np.ndarray:
-        """Per row, the mean squared shift in training rows' predictions when they lose the same values."""
-        gaps = np.isnan(np.hstack([x, confounders]))
-        if not gaps.any():
-            return np.zeros(len(x))
-        rows = self.data.take(np.random.default_rng(0).permutation(len(self.data))[:_BACKGROUND])
-        whole = np.hstack([rows.x, rows.confounders])
-
-        def mean(values: np.ndarray) -> np.ndarray:
-            return self.posterior.mean(self.preparation.features(*np.split(values, [x.shape[1]], axis=1)))
-
-        patterns, pattern_of = np.unique(gaps, axis=0, return_inverse=True)
-        before = mean(whole)
-        return np.array([np.mean((mean(np.where(gap, np.nan, whole)) - before) ** 2) for gap in patterns])[
-            pattern_of
-        ]
+    def forecast(self, x: np.ndarray, confounders: np.ndarray) -> Forecast:
+        """The forecast for features x (rows, selected features) and confounders (rows, any)."""
+        used = {member: weight for member, weight in zip(self.members, self.weights, strict=True) if weight}
+        # A copy's posterior is freed once it has been used, so that large ones are never held together.
+        copy = len(used) > 1 and len(self.data) > _MOST_CACHED_ROWS
+        parts = [(replace(member) if copy else member).forecast(x, confounders) for member in used]
+        return Forecast.weighted(parts, list(used.values()))

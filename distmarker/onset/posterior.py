@@ -24,22 +24,20 @@ def _tiles(
         yield rows, Covariance(expression, left[rows], right, constant, buffers).matrix
 
 
-class Posterior:
-    """Inference on all of the sample's rows at once."""
+class Conditioned:
+    """Predicts from `coefficients` at `points` (points, features), and the factor of their covariance."""
 
-    def __init__(self, expression: Expression, sample: Sample) -> None:
-        self.expression, self.sample = expression, sample
-        matrix = torch.empty(len(sample), len(sample), dtype=torch.float64)
-        for rows, tile in _tiles(expression, sample.x, sample.x, CONSTANT):
-            matrix[rows] = tile
-        self.log_likelihood, self.factor = sample.likelihood().condition(matrix, noise_variance(expression))
-        self._coefficients, self._lower = self.factor.coefficients(), self.factor.lower
+    def __init__(
+        self, expression: Expression, points: np.ndarray, coefficients: torch.Tensor, lower: torch.Tensor
+    ) -> None:
+        self.expression, self._points = expression, points
+        self._coefficients, self._lower = coefficients, lower
 
     def mean(self, x: np.ndarray, term: int | None = None) -> np.ndarray:
         """The expected target at rows x (rows, features), or the share of it that one term gives."""
         expression = self.expression if term is None else Expression((self.expression.terms[term],))
         mean = np.empty(len(x))
-        for rows, tile in _tiles(expression, x, self.sample.x, CONSTANT if term is None else 0.0):
+        for rows, tile in _tiles(expression, x, self._points, CONSTANT if term is None else 0.0):
             mean[rows] = torch.mv(tile, self._coefficients).numpy()
         return mean
 
@@ -48,11 +46,27 @@ class Posterior:
         variance = np.empty(len(x))
         for start in range(0, len(x), 256):
             part = x[start : start + 256]
-            cross = Covariance(self.expression, part, self.sample.x, CONSTANT).matrix
-            explained = torch.linalg.solve_triangular(self._lower, cross.T, upper=False).square_().sum(0)
+            cross = Covariance(self.expression, part, self._points, CONSTANT).matrix
+            explained = self._explained(torch.linalg.solve_triangular(self._lower, cross.T, upper=False))
             own = Covariance(self.expression, part, part, CONSTANT).matrix.diagonal()
             variance[start : start + 256] = (own - explained).clamp_(min=0).numpy()
         return variance + noise_variance(self.expression)
+
+    def _explained(self, whitened: torch.Tensor) -> torch.Tensor:
+        """The variance that the points take from each new row, given their whitened covariances with it."""
+        return whitened.square_().sum(0)
+
+
+class Posterior(Conditioned):
+    """Inference on all of the sample's rows at once."""
+
+    def __init__(self, expression: Expression, sample: Sample) -> None:
+        matrix = torch.empty(len(sample), len(sample), dtype=torch.float64)
+        for rows, tile in _tiles(expression, sample.x, sample.x, CONSTANT):
+            matrix[rows] = tile
+        self.sample = sample
+        self.log_likelihood, self.factor = sample.likelihood().condition(matrix, noise_variance(expression))
+        super().__init__(expression, sample.x, self.factor.coefficients(), self.factor.lower)
 
     def left_out(self) -> tuple[np.ndarray, np.ndarray]:
         """Each row's error and predicted variance when its subject or family is left out.

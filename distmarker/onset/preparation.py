@@ -7,8 +7,11 @@ import numpy as np
 
 from distmarker.onset.data import Data
 from distmarker.onset.kernels.notation import named_features
+from distmarker.onset.likelihoods.censored import Censored
+from distmarker.onset.likelihoods.time_scale import TimeScale
 from distmarker.onset.sample import Sample
 from distmarker.onset.selection import select
+from distmarker.onset.skew import Unskew
 from distmarker.settings.onset import KernelSearchSettings
 
 FEW_FEATURES = 10
@@ -22,12 +25,23 @@ def _centre_and_scale(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return centre, np.where(scale > 1e-12 * np.abs(centre), scale, np.inf)
 
 
+def target_centre_and_scale(y: np.ndarray, event: np.ndarray | None) -> tuple[float, float]:
+    """The mean and SD of the target; where it is censored, those of the normal that fits it best."""
+    centre, scale = y.mean(), y.std() or 1.0
+    if event is None:
+        return centre, scale
+    standard = (y - centre) / scale
+    shift, factor = Censored(standard, event).calibrate(standard, np.ones(len(y)))
+    return centre + scale * shift, scale * factor
+
+
 @dataclass(frozen=True)
 class Preparation:
     """Turns features into standardised residuals from their linear fit on the confounders.
 
     A missing feature becomes 0, the value that the confounders predict; a missing confounder, its mean.
-    `slopes` is (1 + confounders, features), with the intercepts first.
+    `slopes` is (1 + confounders, features), with the intercepts first. For a censored target, which
+    has too few events to learn each feature's curve from, features are unskewed and `time` is transformed.
     """
 
     confounder_centre: np.ndarray
@@ -36,9 +50,11 @@ class Preparation:
     scale: np.ndarray
     target_centre: np.ndarray
     target_scale: np.ndarray
+    time: TimeScale | None = None
+    unskew: Unskew | None = None
 
     @classmethod
-    def learn(cls, data: Data) -> Self:
+    def learn(cls, data: Data, time: TimeScale | None = None) -> Self:
         """Learn from these rows. A feature with nothing left to vary gets an infinite scale."""
         centre, scale = _centre_and_scale(data.confounders)
         design = _design(data.confounders, centre, scale)
@@ -48,17 +64,29 @@ class Preparation:
                 slopes[:, j] = np.linalg.lstsq(design[known], column[known])[0]
                 left = (column[known] - design[known] @ slopes[:, j]).std()
                 spread[j] = left if left > 1e-9 * np.abs(column[known]).max() else np.inf
-        return cls(centre, scale, slopes, spread, np.array(data.y.mean()), np.array(data.y.std() or 1.0))
+        y, unskew = data.y, None
+        if data.event is not None:
+            time = time or TimeScale.around(data.y, data.event)
+            y, unskew = time.transform(y), Unskew.learn((data.x - design @ slopes) / spread)
+        target_centre, target_scale = map(np.array, target_centre_and_scale(y, data.event))
+        return cls(centre, scale, slopes, spread, target_centre, target_scale, time, unskew)
 
     def features(self, x: np.ndarray, confounders: np.ndarray) -> np.ndarray:
         """The prepared features, (rows, features)."""
         expected = _design(confounders, self.confounder_centre, self.confounder_scale) @ self.slopes
-        return np.nan_to_num((x - expected) / self.scale)
+        residuals = (x - expected) / self.scale
+        return np.nan_to_num(self.unskew.apply(residuals) if self.unskew else residuals)
 
     def sample(self, data: Data) -> Sample:
         """The prepared features and target."""
-        y = (data.y - self.target_centre) / self.target_scale
-        return Sample(self.features(data.x, data.confounders), y, data.groups)
+        y = ((self.time.transform(data.y) if self.time else data.y) - self.target_centre) / self.target_scale
+        return Sample(self.features(data.x, data.confounders), y, data.groups, data.event)
+
+    def log_stretch(self, data: Data) -> float:
+        """What turns a log likelihood of the prepared target into one in the target's own units."""
+        known = data.y if data.event is None else data.y[data.event]
+        bent = float(self.time.log_slope(known).sum()) if self.time else 0.0
+        return bent - len(known) * float(np.log(self.target_scale))
 
 
 def _design(confounders: np.ndarray, centre: np.ndarray, scale: np.ndarray) -> np.ndarray:
@@ -71,7 +99,9 @@ def choose_features(data: Data, settings: KernelSearchSettings) -> list[int]:
     kept = np.flatnonzero(np.isfinite(preparation.scale))
     if len(kept) > {"auto": FEW_FEATURES, "always": 0, "never": np.inf}[settings.select_features]:
         sample = preparation.sample(data)
-        varying = Sample(sample.x[:, kept], sample.y, sample.groups)
+        # A censored row stands in with the time that is to be expected of it, knowing no feature.
+        expected = sample.likelihood().residuals(sample.y, np.ones(len(sample)))
+        varying = Sample(sample.x[:, kept], expected, sample.groups)
         kept = kept[select(varying, np.random.default_rng([settings.seed, 1]))]
     named = named_features(settings.kernel, data.names) if settings.kernel else []
     return sorted({*kept.tolist(), *named})

@@ -20,6 +20,13 @@ def deal(groups: np.ndarray, parts: int, rng: np.random.Generator) -> np.ndarray
     return rng.permutation(parts)[part_of[group_of]]
 
 
+def some_subjects(groups: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:
+    """Which rows, of at most `most`, belong to subjects drawn at random. The last drawn may be cut short."""
+    _, group_of = np.unique(groups, return_inverse=True)
+    turn = rng.permutation(group_of.max() + 1)[group_of]
+    return np.isin(np.arange(len(groups)), np.argsort(turn, kind="stable")[:most])
+
+
 @dataclass(frozen=True)
 class Sample:
     """Prepared features (rows, features), the standardised target, and each row's subject or family.

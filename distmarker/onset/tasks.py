@@ -20,6 +20,8 @@ class Task:
 
     name: str
     call: Callable[[], Any]
+    gpu: bool = False
+    """Whether it goes to a GPU worker, where the job has any."""
 
 
 Job = Generator[list[Task], list[Any], Result]

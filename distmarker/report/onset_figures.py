@@ -24,7 +24,7 @@ def _label(axes: Axes, x: str, y: str = "", title: str = "") -> None:
 
 def predicted_figure(held_out: pd.DataFrame, target: str) -> Figure:
     """Held-out predictions against what was observed. Each point is one row."""
-    figure = Figure((5, 5), layout="constrained")
+    figure, held_out = Figure((5, 5), layout="constrained"), held_out.dropna(subset="observed")
     axes, observed = figure.subplots(), held_out["observed"]
     inside = (held_out["low"] <= observed) & (observed <= held_out["high"])
     size = float(np.clip(5000 / len(held_out), 3, 18))
@@ -43,6 +43,18 @@ def predicted_figure(held_out: pd.DataFrame, target: str) -> Figure:
     axes.plot(*[[observed.min(), observed.max()]] * 2, color=_GREY, lw=1, zorder=0)
     axes.legend(frameon=False, loc="lower right")
     _label(axes, f"Observed {target}", f"Predicted {target}, held out")
+    return figure
+
+
+def calibration_figure(calibration: pd.DataFrame) -> Figure:
+    """The mean held-out risk against Kaplan–Meier's, by quartile, with a line for each horizon."""
+    figure = Figure((5, 5), layout="constrained")
+    axes, risks = figure.subplots(), 100 * calibration[["mean_risk", "observed_risk"]]
+    for horizon, part in risks.groupby(calibration["horizon"]):
+        axes.plot(part["mean_risk"], part["observed_risk"], "o-", label=f"by {horizon:g}")
+    axes.plot(*[[0, 1.05 * risks.to_numpy().max()]] * 2, color=_GREY, lw=1, zorder=0)
+    axes.legend(frameon=False, loc="lower right")
+    _label(axes, "Predicted risk, held out (%)", "Observed risk, by Kaplan–Meier (%)")
     return figure
 
 
@@ -107,7 +119,9 @@ def search_figure(search: pd.DataFrame) -> Figure:
 def onset_figures(tables: Mapping[str, pd.DataFrame], target: str) -> dict[str, Figure]:
     """Every figure by name, from the tables that `read_onset_tables` returns."""
     return {
-        "predicted": predicted_figure(tables["held_out"], target),
+        "predicted": calibration_figure(tables["calibration"])
+        if "calibration" in tables
+        else predicted_figure(tables["held_out"], target),
         "relevance": relevance_figure(tables["relevance"], target),
         "components": components_figure(tables["components"], target),
         "search": search_figure(tables["search"]),

@@ -1,16 +1,34 @@
 """Settings of the years-to-onset model."""
 
+import math
+from contextlib import suppress
 from typing import Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, PositiveFloat, field_validator, model_validator
 
 from distmarker.settings.base import Seed, Settings
 from distmarker.settings.conditions import Conditions
 
 _PRESETS: dict[str, dict[str, Any]] = {
-    "default": {"bases": "all", "selection": "cv", "stop": "relative"},
-    "paper": {"bases": "ard", "selection": "split", "stop": "paper"},
+    "default": {
+        "bases": "all",
+        "selection": "cv",
+        "stop": "relative",
+        "kernels": "weighted",
+        "bounds": "auto",
+    },
+    "paper": {"bases": "ard", "selection": "split", "stop": "paper", "kernels": "best", "bounds": "none"},
 }
+
+
+def _range(text: str | None) -> tuple[float, float] | None:
+    if text in (None, "auto", "none"):
+        return (-math.inf, math.inf) if text == "none" else None
+    with suppress(ValueError):
+        low, high = map(float, str(text).split(","))
+        if low < high:
+            return low, high
+    raise ValueError("Write LOW,HIGH with the lower first, as in 0,30 or 0,inf; or auto, or none.")
 
 
 class KernelSearchSettings(Settings):
@@ -18,7 +36,7 @@ class KernelSearchSettings(Settings):
 
     preset: Literal["default", "paper"] = Field(
         "default",
-        description="'paper' gives the 70/10/20 split, ARD base kernels and the paper's stopping rule.",
+        description="'paper' gives the 70/10/20 split, ARD base kernels, its stopping rule and one kernel.",
     )
     kernel: str | None = Field(
         None, description="Fit this kernel and skip the search, such as 'LIN + SE(age) * PER(month)'."
@@ -33,6 +51,16 @@ class KernelSearchSettings(Settings):
         None,
         description="Stop when two layers no longer cut the error in relative terms, or when the "
         "energy changes by at most 0.01 or reaches 0.9.",
+    )
+    kernels: Literal["weighted", "best"] | None = Field(
+        None,
+        description="Predict from the best searched kernels and the fixed ones, weighted on held-out folds, "
+        "or from the search's choice alone.",
+    )
+    bounds: str | None = Field(
+        None,
+        description="The range that predictions and intervals stay in: LOW,HIGH such as 0,30 or 0,inf; "
+        "'auto' takes it from the training rows; or 'none'.",
     )
     bic_weight: float = Field(
         0.5, ge=0, le=1, description="Weight of BIC in the energy; explained variance has the rest."
@@ -52,10 +80,26 @@ class KernelSearchSettings(Settings):
     select_features: Literal["auto", "always", "never"] = Field(
         "auto", description="When to select features by elastic net; 'auto' does so above 10 features."
     )
+    inducing_points: int = Field(
+        512, ge=16, le=4096, description="The size of the sparse process that is fitted past 10,000 rows."
+    )
     seed: Seed = 0
 
+    @field_validator("bounds")
+    @classmethod
+    def _is_a_range(cls, text: str | None) -> str | None:
+        _range(text)
+        return text
+
+    @property
+    def stated_bounds(self) -> tuple[float, float] | None:
+        """The target's range, or None if it is to be learned."""
+        return _range(self.resolved().bounds)
+
     def ignored(self) -> dict[str, str]:
-        of_search = ["bases", "stop", "bic_weight", "max_layers", "time_budget"] if self.kernel else []
+        of_search = (
+            ["bases", "stop", "kernels", "bic_weight", "max_layers", "time_budget"] if self.kernel else []
+        )
         return super().ignored() | dict.fromkeys(of_search, "beside --kernel, which skips the search")
 
     def given(self) -> set[str]:
@@ -72,6 +116,22 @@ class OnsetSettings(KernelSearchSettings):
     """The columns of the table, and how the model is assessed."""
 
     target: str = Field(description="Column to predict, such as years to onset.")
+    event: str | None = Field(
+        None,
+        description="COLUMN[=VALUE] that marks onset; the value is 1 by default. For everyone else, the "
+        "target is the time to their last follow-up.",
+    )
+    time: str | None = Field(
+        None, description="Column of visit times. Each visit also gets the subject's rates of change so far."
+    )
+    risk_at: tuple[PositiveFloat, ...] = Field(
+        (),
+        description="A time, in the target's units, by which to assess the risk. Default: a round number "
+        "near the median follow-up.",
+    )
+    uncensored: bool = Field(
+        False, description="State that every target is a true value, although the table looks censored."
+    )
     id: str | None = Field(
         None, description="Column of subject IDs. A subject is never on both sides of a split."
     )
@@ -100,10 +160,19 @@ class OnsetSettings(KernelSearchSettings):
 
     def ignored(self) -> dict[str, str]:
         split = self.resolved().selection == "split"
-        return super().ignored() | ({"folds": "when one split is held out, as in the paper"} if split else {})
+        of_split = {"folds": "when one split is held out, as in the paper"} if split else {}
+        of_times = {"bounds": "beside --event, whose times are always positive"}
+        return super().ignored() | of_split | (of_times if self.event else {"risk_at": "without --event"})
+
+    @property
+    def searches(self) -> int:
+        """How many times the search is run: for each fold and for the final model, or once for a split."""
+        return 1 if self.resolved().selection == "split" else self.folds + 1
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.independent_rows and (self.id or self.family):
             raise ValueError("--independent-rows contradicts --id and --family; give one or the other.")
+        if self.event and self.uncensored:
+            raise ValueError("--uncensored contradicts --event; give one or the other.")
         return self

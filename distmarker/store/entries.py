@@ -26,9 +26,9 @@ ENTRIES: dict[str, tuple[str, ...]] = {
         *("effects.json", "enrichment.png", "report.html"),
     ),
     "onset": (
-        *_named(".csv", "comparison components folds held_out relevance search"),
+        *_named(".csv", "calibration comparison components folds held_out relevance search"),
         *_named(".png", "components predicted relevance search"),
-        *("kernel.json", "preparation.npz", "training.npz", "report.html"),
+        *("kernel.json", "preparation.npz", "training.npz", "folds.json", "folds.npz", "report.html"),
     ),
     "simulation": (
         *_named(".csv", "subjects visits regions truth atlas"),

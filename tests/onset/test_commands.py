@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from matplotlib.figure import Figure
 from sklearn.metrics import r2_score
 
 from distmarker.cluster import open_runner
@@ -11,7 +10,6 @@ from distmarker.onset import preparation, tasks
 from distmarker.report.figures import png_bytes
 from distmarker.report.onset_figures import onset_figures
 from distmarker.settings.onset import OnsetSettings
-from distmarker.workflows import onset
 from distmarker.workflows.onset import fit_onset, predict_onset, read_onset_tables
 
 QUICK = {"target": "years", "folds": 2, "max_layers": 1, "restarts": 0}
@@ -41,12 +39,6 @@ def model(tmp_path_factory):
 
 
 @pytest.fixture
-def no_figures(monkeypatch):
-    """Drawing takes longer than these small fits."""
-    monkeypatch.setattr(onset.fit, "png_bytes", lambda _: png_bytes(Figure((1, 1))))
-
-
-@pytest.fixture
 def fit(cli, tmp_path, no_figures):
     def call(table, *flags):
         table.to_csv(tmp_path / "table.csv", index=False)
@@ -68,7 +60,9 @@ def test_the_table_is_made_from_held_out_subjects(model):
         "linear",
         "linear + SE",
         "SE-ARD",
+        "Matérn-ARD",
         "BIC-only search",
+        "searched kernel alone",
         "this search",
     ]
     assert list(held["subject"]) == list(cohort()["subject"])
@@ -153,7 +147,7 @@ ID = ["--id", "subject"]
         (lambda t: t.assign(years=4), ID, "is constant"),
         (lambda t: t.assign(years=np.nan), ID, "Too few rows"),
         (lambda t: t[:30], ID, "30 rows of 15 subjects"),
-        (lambda t: cohort(10_001, 1), ID, "limited to 10,000"),
+        (lambda t: t.join(pd.DataFrame(np.eye(100, 2001)).add_prefix("v")), ID, "the limit is 2,000"),
         (lambda t: t.eval("onset = age + years"), ID, "combination of 'age', 'onset'"),
         (lambda t: t.eval("onset = age + years"), [*ID, "--adjust", "age"], "combination of 'onset', 'age'"),
         (lambda t: t.eval("months = 12 * years"), ID, "'months', rescaled"),

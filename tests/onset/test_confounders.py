@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from distmarker import KernelSearchRegressor, OnsetSettings, UserError, fit_onset, predict_onset
+from distmarker.inputs.onset.columns import read_confounders
+from distmarker.inputs.onset.training_table import read_training
 from distmarker.inputs.tables import MissingCodes, Table, parse_missing
-from distmarker.workflows.onset.columns import read_confounders
-from distmarker.workflows.onset.training_table import read_training
 
 NAMED = {"kernel": "LIN", "restarts": 0}
 
@@ -59,4 +59,4 @@ def test_a_stored_model_keeps_its_own_reading(table):
 
 def test_where_takes_bounds(table):
     expected = table.query("volume > -0.5").index
-    assert read(table, where=["volume>-0.5"]).rows.tolist() == expected.tolist()
+    assert read(table, where=["volume>-0.5"]).places.tolist() == expected.tolist()

@@ -81,5 +81,5 @@ def test_it_is_saved_without_pickles(table, tmp_path, named):
 
 
 def test_too_many_rows_are_refused_before_they_are_computed():
-    with pytest.raises(ValueError, match="limited to 10,000"):
+    with pytest.raises(ValueError, match="limited to 1,000,000"):
         KernelSearchRegressor().fit(da.zeros((10**9, 100)), da.zeros(10**9))

@@ -13,14 +13,15 @@ from sklearn.gaussian_process import kernels as sk
 from benchmarks.onset import PlainLikelihood
 from distmarker.onset.data import Data
 from distmarker.onset.fit import FINE, climb, prior, restart
+from distmarker.onset.kernel_model import KernelModel
 from distmarker.onset.kernels.covariance import Buffers, Covariance
-from distmarker.onset.kernels.differentiable import ExpressionKernel
 from distmarker.onset.kernels.families import FAMILIES
 from distmarker.onset.kernels.notation import parse
 from distmarker.onset.likelihoods.evidence import CONSTANT, evidence_and_gradient, noise_variance
-from distmarker.onset.model import OnsetModel
 from distmarker.onset.posterior import Posterior
+from distmarker.onset.preparation import Preparation
 from distmarker.onset.sample import Sample
+from distmarker.onset.sparse.kernel import ExpressionKernel
 
 NAMES = list("abcd")
 KERNELS = [
@@ -83,7 +84,7 @@ def test_likelihood_gradient_and_predictions_match_scikit_learn(count):
 def test_a_model_has_the_exact_bic_in_the_targets_units():
     rows = sample(801)
     data = Data(rows.x, np.empty((801, 0)), 7 * rows.y + 3, rows.groups, tuple(NAMES))
-    model = OnsetModel.refit(data, parse("SE(a) + LIN(b)", NAMES))
+    model = KernelModel(data, Preparation.learn(data)).refit(parse("SE(a) + LIN(b)", NAMES))
     x, (linear, smooth) = (rows.x - rows.x.mean(0)) / rows.x.std(0), model.expression.terms
     gaps = (x[:, :1] - x[:, 0]) * np.exp(smooth.factors[0].values[0])
     covariance = np.exp(smooth.level - gaps**2 / 2) + np.exp(linear.level) * np.outer(x[:, 1], x[:, 1])
@@ -136,10 +137,11 @@ def test_leaving_a_subject_out_matches_refitting_without_it():
         np.testing.assert_allclose(variances[own], rest.variance(rows.x[own]), rtol=1e-7)
 
 
-def test_the_gpytorch_kernel_gives_the_same_evidence_and_gradient():
-    expression, rows = shaken(KERNELS[-1]), sample(30)
+@pytest.mark.parametrize("text", [KERNELS[-1], "LOGISTIC_ISO + PER_ISO * LIN"])
+def test_the_gpytorch_kernel_gives_the_same_likelihood_and_gradient(text):
+    expression, rows = shaken(text), sample(30)
     kernel, x = ExpressionKernel(expression), torch.tensor(rows.x)
-    covariance = kernel(x).to_dense() + CONSTANT + noise_variance(expression) * torch.eye(30).double()
+    covariance = kernel(x).to_dense() + noise_variance(expression) * torch.eye(30).double()
     total = gpytorch.distributions.MultivariateNormal(x.new_zeros(30), covariance).log_prob(
         torch.tensor(rows.y)
     )
@@ -148,6 +150,7 @@ def test_the_gpytorch_kernel_gives_the_same_evidence_and_gradient():
     assert total.item() == pytest.approx(value, rel=1e-9)
     np.testing.assert_allclose(kernel.vector.grad[1:], gradient[1:], rtol=1e-6, atol=1e-9)
     np.testing.assert_allclose(kernel(x[:4], x).to_dense().detach(), kernel(x).to_dense().detach()[:4])
+    np.testing.assert_allclose(kernel(x, diag=True).detach(), kernel(x).to_dense().diagonal().detach())
 
 
 def test_a_fit_ends_where_the_posterior_is_flat_and_a_restart_gets_there_too():

@@ -72,10 +72,7 @@ def test_held_out_rows_take_no_part_in_their_own_prediction(preset):
 
     def first_prediction():
         folds = drive(learn_and_assess(data(x, y, confounders, groups), settings, fold_of))[1]
-        return {
-            name: (result["prediction"][0], result["sd"][0], result["bic"])
-            for name, result in folds[0].items()
-        }
+        return folds[0].kernels, {name: (one.mean[0], one.sd[0]) for name, one in folds[0].forecasts.items()}
 
     before, held = first_prediction(), np.flatnonzero(fold_of == 0)
     y[held], x[held[1:]], confounders[held[1:]] = 50 * rng.normal(size=len(held)), 9, -9

@@ -189,8 +189,8 @@ def test_a_spent_time_budget_starts_no_second_layer():
 
 def test_a_search_on_a_subset_is_refitted_on_all_rows():
     learned = drive(learn(data(), KernelSearchSettings(search_rows=50, max_layers=1)))
-    assert len(learned.model.posterior.sample) == 70
-    assert learned.model.bic != pytest.approx(learned.tree.best.scores["bic"], abs=1)
+    assert len(learned.model.members[0].posterior.sample) == 70
+    assert learned.model.members[0].bic != pytest.approx(learned.tree.best.scores["bic"], abs=1)
 
 
 @pytest.mark.parametrize("function", STRUCTURES, ids=lambda function: function.__name__)
@@ -209,7 +209,8 @@ def test_awkward_data_still_gives_good_predictions(kind):
     y = x[:, 0] * x[:, 1] + x[:, 0]
     rows = Data(x, np.empty((120, 0)), y, np.arange(120), ("a", "b"))
     model = drive(learn(rows.take(np.arange(80)), KernelSearchSettings())).model
-    mean, sd = model.predict(x[80:], rows.confounders[80:])
+    forecast = model.forecast(x[80:], rows.confounders[80:])
+    mean, sd = forecast.median, forecast.sd
     assert np.mean((mean - y[80:]) ** 2) < 0.1 * y.var()
     assert np.isfinite(sd).all() and (sd > 0).all()
 

@@ -85,7 +85,7 @@ def test_a_result_that_lost_a_file_is_made_again(study):
 def test_a_failed_run_leaves_no_report_and_resumes(study, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(
-            "distmarker.workflows.onset.fit.drive", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt)
+            "distmarker.workflows.onset.tasks.drive", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt)
         )
         study.rerun(enrich={"slowing": 0.3}, onset={"folds": 3})
     assert not (study.out / "report.html").exists() and not (study.out / "distmarker.json").exists()

@@ -102,7 +102,11 @@ class Censored:
         excess = self.loss(errors, variances) - self.loss(self.y, np.ones(len(self.y)))
         return -math.expm1(min(2 * excess / len(self.y), 50))
 
-    def calibrate(self, errors: np.ndarray, variances: np.ndarray) -> tuple[float, float]:
+    def calibrate(
+        self, errors: np.ndarray, variances: np.ndarray, optimism: float = 1
+    ) -> tuple[float, float]:
+        """`optimism` is not applied, since a wider distribution would overstate every small risk."""
+
         def loss(guess: np.ndarray) -> tuple[float, np.ndarray]:
             sd = np.sqrt(variances) * np.exp(guess[1])
             lead = (guess[0] - errors) / sd

@@ -35,13 +35,17 @@ class Gaussian:
         return errors
 
     def loss(self, errors: np.ndarray, variances: np.ndarray) -> float:
-        """By the squared error alone, since that is what a prediction is judged on."""
-        return len(errors) / 2 * math.log(np.mean(errors**2) + 1e-300)
+        """Half by the squared error, which a few rows can decide, and half by the rescaled density."""
+        by_error = math.log(np.mean(errors**2) + 1e-300)
+        by_density = math.log(np.mean(errors**2 / variances) + 1e-300) + float(np.log(variances).mean())
+        return len(errors) * (by_error + by_density) / 4
 
     def explained(self, errors: np.ndarray, variances: np.ndarray) -> float:
         """One less the variance of the errors over that of the target."""
         return float(1 - errors.var() / (self.y.var() or 1.0))
 
-    def calibrate(self, errors: np.ndarray, variances: np.ndarray) -> tuple[float, float]:
+    def calibrate(
+        self, errors: np.ndarray, variances: np.ndarray, optimism: float = 1
+    ) -> tuple[float, float]:
         """The model's constant has already centred the errors."""
-        return 0.0, float(np.sqrt(np.mean(errors**2 / variances)))
+        return 0.0, float(np.sqrt(optimism * np.mean(errors**2 / variances)))

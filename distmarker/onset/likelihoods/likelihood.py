@@ -37,5 +37,10 @@ class Likelihood(Protocol):
     def explained(self, errors: np.ndarray, variances: np.ndarray) -> float:
         """0 for predictions that use no feature, and 1 for perfect ones."""
 
-    def calibrate(self, errors: np.ndarray, variances: np.ndarray) -> tuple[float, float]:
-        """The shift of the predictions and the factor on their SD that suit these errors best."""
+    def calibrate(
+        self, errors: np.ndarray, variances: np.ndarray, optimism: float = 1
+    ) -> tuple[float, float]:
+        """The shift of the predictions and the factor on their SD that suit these errors best.
+
+        New rows' squared errors are expected to be `optimism` times larger.
+        """

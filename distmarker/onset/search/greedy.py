@@ -38,6 +38,15 @@ class Tree:
     best: Node
     stopped: str
 
+    def runners_up(self, count: int) -> list[Expression]:
+        """The other candidates with the highest energy. Larger ones have failed to earn their place."""
+        others = [
+            node
+            for node in self.nodes
+            if node is not self.best and node.energy > -math.inf and _bases(node) <= _bases(self.best)
+        ]
+        return [node.expression for node in sorted(others, key=_rank)[:count]]
+
 
 class Searcher:
     """Searches one bench. Its searches share their fits, so that no candidate is fitted twice.
@@ -135,13 +144,17 @@ class Searcher:
         return Tree(nodes, best if bic_only else _unshared(best, layers[1], units), stopped)
 
 
+def _bases(node: Node) -> int:
+    return len(list(node.expression.bases()))
+
+
 def _rank(node: Node) -> float:
     return -node.energy
 
 
 def _displaces(node: Node, best: Node, rule: str, units: int) -> bool:
     """Whether a candidate becomes the choice. By default, each base kernel it adds must earn its place."""
-    added = len(list(node.expression.bases())) - len(list(best.expression.bases()))
+    added = _bases(node) - _bases(best)
     if rule == "paper" or added <= 0:
         return node.energy > best.energy
     # The first kernel was picked from a handful, not from hundreds, so it has half as much to prove.

@@ -1,89 +1,56 @@
-"""The tables that a fit saves, and from which its figures and its report are drawn."""
+"""Writes and reads the tables that a fit saves, from which its figures and its report are drawn."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from distmarker.inputs.tables import read_table
-from distmarker.onset.comparison import compare
-from distmarker.onset.kernels.notation import write
-from distmarker.onset.learn import Learned
-from distmarker.onset.model import Z95
-from distmarker.store.folder import Location
+from distmarker.inputs.onset.new_table import training_rows_of
+from distmarker.inputs.onset.training_table import Training
+from distmarker.inputs.tables import csv_bytes, read_table
+from distmarker.onset.prediction import Predictor
+from distmarker.store.folder import Folder, Location
 from distmarker.store.onset import StoredOnset
-from distmarker.workflows.onset.training_table import Training
 
-_TEXT = {"approach", "kernel", "feature", "move", "failure", "chosen", "in_training"}
-_COMPONENTS = ["component", "kernel", "feature", "value", "effect", "low", "high"]
+_TEXT = {"approach", "kernel", "feature", "move", "failure"}
 
 
-def prediction_columns(prediction: np.ndarray, sd: np.ndarray) -> dict[str, np.ndarray]:
-    """A prediction with its 95% interval."""
-    return {"prediction": prediction, "sd": sd, "low": prediction - Z95 * sd, "high": prediction + Z95 * sd}
+def held_out_table(
+    training: Training, predictor: Predictor, assessed: pd.DataFrame, horizons: Sequence[float]
+) -> pd.DataFrame:
+    """Every row, fitted or not, by a model that never saw its subject. A split has its fifth only."""
+    frame, others = assessed.set_axis(training.places[assessed.index]), training.other_places
+    if len(others) and predictor.folds:
+        fold_of = predictor.folds_of(training_rows_of(training.ids(others), predictor.ids, len(others)))
+        rest = predictor.columns(training.others, fold_of, horizons).set_axis(others)
+        frame = pd.concat([frame, rest.assign(fold=np.where(fold_of < 0, np.nan, fold_of + 1))]).sort_index()
+        frame = frame.astype({name: "Int64" for name in ("fold", "event") if name in frame})
+    places = frame.index.to_numpy()
+    frame.insert(0, "row", places + 1)
+    frame = frame.reset_index(drop=True).assign(in_training=False)
+    return training.reader.labelled(frame, places, training.facts["target"])
 
 
-def with_id(columns: dict[str, Any], name: str | None, ids: np.ndarray | None) -> pd.DataFrame:
-    """The columns as a table, after the ID if there is one."""
-    frame = pd.DataFrame(columns)
-    if name is not None and ids is not None:
-        frame.insert(0, "id" if not name or name in columns else name, ids)
-    return frame
+def write_results(folder: Folder, tables: dict[str, pd.DataFrame], details: dict[str, Any]) -> None:
+    """Write the tables, their figures and the page."""
+    # `onset predict` draws nothing, and need not load these.
+    from distmarker.report import figures
+    from distmarker.report.onset import onset_part
+    from distmarker.report.onset_figures import onset_figures
+    from distmarker.report.page import PAGE, page
+
+    for name, frame in tables.items():
+        folder.write(f"{name}.csv", csv_bytes(frame))
+    for name, figure in onset_figures(tables, details["target"]).items():
+        folder.write(f"{name}.png", figures.png_bytes(figure))
+    folder.write(PAGE, page("Years to onset", [onset_part(details, folder)]))
 
 
-def model_tables(learned: Learned) -> dict[str, pd.DataFrame]:
-    """The search tree, the relevances and the components."""
-    number = {node: place for place, node in enumerate(learned.tree.nodes)}
-    search = [
-        {
-            "candidate": number[node],
-            "layer": node.layer,
-            "parent": number[node.parent] if node.parent else None,
-            "move": node.move,
-            "kernel": write(node.expression, learned.model.data.names),
-            "parameters": node.expression.size,
-            "explained_variance": node.scores.get("explained_variance"),
-            "bic": node.scores.get("bic"),
-            "energy": None if "failure" in node.scores else node.energy,
-            "chosen": node is learned.tree.best,
-            "failure": node.scores.get("failure", ""),
-        }
-        for node in learned.tree.nodes
-    ]
-    return {
-        "search": pd.DataFrame(search).astype({"parent": "Int64"}),
-        "relevance": pd.DataFrame(learned.details["relevance"], columns=["feature", "relevance", "share"]),
-        "components": pd.DataFrame(learned.details["components"], columns=_COMPONENTS),
-    }
-
-
-def held_out_tables(
-    training: Training, fold_of: np.ndarray, folds: list[dict[str, dict[str, Any]]], seed: int
-) -> dict[str, pd.DataFrame]:
-    """The comparison of approaches, each fold's kernels, and the last approach's held-out predictions."""
-    data, held = training.data, fold_of >= 0
-    predictions = {}
-    for approach in folds[0]:
-        values = np.empty((2, len(data)))
-        for fold, results in enumerate(folds):
-            values[:, fold_of == fold] = results[approach]["prediction"], results[approach]["sd"]
-        predictions[approach] = values[0, held], values[1, held]
-    kernels = pd.DataFrame(
-        {"fold": fold + 1, "approach": approach, "kernel": result["kernel"], "bic": result["bic"]}
-        for fold, results in enumerate(folds)
-        for approach, result in results.items()
-    )
-    comparison = pd.DataFrame(compare(data.y[held], data.groups[held], predictions, seed))
-    comparison["bic"] = comparison["approach"].map(kernels.groupby("approach")["bic"].mean())
-    columns = {
-        "row": training.rows[held] + 1,
-        "fold": fold_of[held] + 1,
-        "observed": data.y[held],
-        **prediction_columns(*list(predictions.values())[-1]),
-        "in_training": False,
-    }
-    held_out = with_id(columns, training.facts["id"], None if training.ids is None else training.ids[held])
-    return {"comparison": comparison, "folds": kernels, "held_out": held_out}
+def _typed(cells: pd.Series) -> pd.Series:
+    if cells.isin(["True", "False"]).all():
+        return cells == "True"
+    return pd.to_numeric(cells)
 
 
 def read_onset_tables(model: Location) -> dict[str, pd.DataFrame]:
@@ -94,9 +61,8 @@ def read_onset_tables(model: Location) -> dict[str, pd.DataFrame]:
         if content.count(b"\n") == 1:  # A model of the mean has no components.
             tables[name.removesuffix(".csv")] = pd.DataFrame(columns=content.decode().strip().split(","))
             continue
-        table = read_table(stored.folder.address(name))
-        text = _TEXT | ({table.columns[0]} - {"row"} if name == "held_out.csv" else set())
-        numbers = {c: pd.to_numeric(table.frame[c]) for c in table.columns if c not in text}
-        flags = {c: table.frame[c] == "True" for c in ("chosen", "in_training") if c in table.columns}
-        tables[name.removesuffix(".csv")] = table.frame.assign(**numbers, **flags)
+        frame = read_table(stored.folder.address(name)).frame
+        # The user's own columns, before and after these, stay text.
+        own = frame.loc[:, "row":"in_training"] if name == "held_out.csv" else frame
+        tables[name.removesuffix(".csv")] = frame.assign(**{c: _typed(own[c]) for c in own if c not in _TEXT})
     return tables

@@ -4,29 +4,33 @@ from typing import Any
 
 import numpy as np
 
-from distmarker.onset.model import Z95
-
 _RESAMPLES = 1000
 
 
 def compare(
-    y: np.ndarray, groups: np.ndarray, predictions: dict[str, tuple[np.ndarray, np.ndarray]], seed: int
+    y: np.ndarray,
+    groups: np.ndarray,
+    predictions: dict[str, tuple[np.ndarray, ...]],
+    seed: int,
 ) -> list[dict[str, Any]]:
-    """One row for each approach's (prediction, SD). `gain` is the last approach's R² less this one's.
+    """One row for each approach's (prediction, low, high). `gain` is the last approach's R² less this one's.
 
     The 95% intervals resample subjects or families, with the fitted models held fixed.
     """
     _, group_of = np.unique(groups, return_inverse=True)
     units, y_centred = group_of.max() + 1, y - y.mean()
-    counts = np.random.default_rng([seed, 4]).multinomial(units, np.full(units, 1 / units), _RESAMPLES)
-    counts = np.vstack([np.ones(units), counts])  # The sample itself comes first.
-
-    def total(values: np.ndarray) -> np.ndarray:
-        return counts @ np.bincount(group_of, values)
-
-    spread = total(y_centred**2) - total(y_centred) ** 2 / total(np.ones(len(y)))
+    terms = [
+        np.ones(len(y)),
+        y_centred,
+        y_centred**2,
+        *((y - mean) ** 2 for mean, _, _ in predictions.values()),
+    ]
+    by_unit, rng = np.array([np.bincount(group_of, term) for term in terms]), np.random.default_rng([seed, 4])
+    resamples = (by_unit @ rng.multinomial(units, np.full(units, 1 / units)) for _ in range(_RESAMPLES))
+    rows, sums, squares, *errors = np.array([by_unit.sum(1), *resamples]).T  # The sample itself comes first.
+    spread = squares - sums**2 / rows
     spread = np.maximum(spread, 1e-12 * spread[0] + 1e-300)
-    r2 = {name: 1 - total((y - mean) ** 2) / spread for name, (mean, _) in predictions.items()}
+    r2 = {name: 1 - error / spread for name, error in zip(predictions, errors, strict=True)}
 
     def interval(name: str, values: np.ndarray) -> dict[str, float]:
         low, high = np.quantile(values[1:], [0.025, 0.975], method="nearest")
@@ -37,10 +41,10 @@ def compare(
             "approach": name,
             **interval("r2", r2[name]),
             "rmse": float(np.sqrt(np.mean((y - mean) ** 2))),
-            "coverage": float(np.mean(np.abs(y - mean) <= Z95 * sd)),
+            "coverage": float(np.mean((low <= y) & (y <= high))),
             **interval("gain", list(r2.values())[-1] - r2[name]),
         }
-        for name, (mean, sd) in predictions.items()
+        for name, (mean, low, high) in predictions.items()
     ]
 
 

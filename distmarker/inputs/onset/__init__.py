@@ -1,0 +1,1 @@
+"""Reads the tables that `onset fit` and `onset predict` take."""

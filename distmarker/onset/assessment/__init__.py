@@ -1,0 +1,1 @@
+"""How well held-out subjects were predicted, beside simpler models."""

@@ -1,0 +1,1 @@
+"""A sparse variational process, for more rows than exact inference can hold."""
