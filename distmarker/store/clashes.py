@@ -9,7 +9,7 @@ from functools import cache
 
 from distmarker.errors import DamagedStoreError, UserError, listing
 from distmarker.store.folder import Folder, Location, folders_of, locate
-from distmarker.store.record import RECORD, SET_ASIDE, read_record
+from distmarker.store.record import RECORD, SET_ASIDE, WORK, read_record
 
 Inputs = Iterable[object]
 """What a command reads: paths, URLs and opened results. Whatever has no address, such as a DataFrame or
@@ -54,17 +54,30 @@ def _is_file_of(result: str, target: str) -> bool:
     return False
 
 
-def refuse_inputs(path: Location, inputs: Inputs) -> None:
-    """Refuse an output that is one of the inputs, holds one, or is a file of one."""
+def _at_risk(folder: Folder, kind: str | None) -> list[str]:
+    """What writing a result may remove: the entries of the one that it replaces or, in doubt, anything."""
+    with suppress(UserError):
+        old = read_record(folder.url) if kind and folder.exists(RECORD) else {"kind": kind, "files": []}
+        if kind and old["kind"] == kind:
+            return [folder.address(name) for name in (*_entries(old["files"]), RECORD, WORK, SET_ASIDE)]
+    return [folder.url]
+
+
+def refuse_inputs(path: Location, inputs: Inputs, kind: str | None = None) -> None:
+    """Refuse an output that is one of the inputs, holds one, or is a file of one.
+
+    A result of a known `kind` may share its folder with inputs, as publishing leaves the user's files alone.
+    """
     target = locate(path)
     if not Folder(target).exists():
         return
     identity = cache(_identity)
     around = set(map(identity, _holders(target)))
+    at_risk = set(map(identity, _at_risk(Folder(target), kind)))
     for address in _addresses(inputs):
         if identity(address) == identity(target):
             clash = "is one of this command's inputs"
-        elif identity(target) in map(identity, _holders(address)):
+        elif not at_risk.isdisjoint(map(identity, _holders(address))):
             clash = f"holds {address}, one of this command's inputs"
         elif identity(address) in around and _is_file_of(address, target):
             clash = f"is part of {address}, one of this command's inputs"

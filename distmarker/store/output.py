@@ -90,12 +90,12 @@ def open_output(
 
     Args:
         fingerprint: A digest of every input and setting that shapes the result.
-        inputs: Every file and result that the command reads. The output may not be or hold any of them.
+        inputs: Every file and result that the command reads. The result may not replace any of them.
         entries: What this run writes in the folder, besides the `ENTRIES` of its kind.
 
     A `UserError` removes the run's work, unless it is a `ResumableError` or the run was itself resumed.
     """
-    clashes.refuse_inputs(path, inputs)
+    clashes.refuse_inputs(path, inputs, kind)
     output = Output(Folder.at(path), kind, fingerprint)
     with ExitStack() as stack:
         if output.folder.is_local:

@@ -32,12 +32,12 @@ LABELS = " ".join(GROUPS)
         "onset fit data/regions.csv data --target years_to_onset --id subject",
         "score out/mkl out/cohort.zarr --out out/cohort.zarr/quality.csv",
         "regions out/cohort.zarr --atlas data/atlas.nii.gz --names data/atlas.csv --out data/atlas.csv",
-        "ingest data/subjects.csv data/scans --image t1",
-        "ingest data/subjects.csv masks --image t1 --mask masks/mask.nii.gz",
+        "ingest data/subjects.csv data/scans/.. --image t1",
+        "ingest data/subjects.csv lost --image t1 --mask lost/mask.nii.gz",
         "ingest data/subjects.csv out/cohort.zarr --image t1 --like out/cohort.zarr",
         f"train out/cohort.zarr out {LABELS}",
-        f"train out/cohort.zarr masks {LABELS} --reference masks/mask.nii.gz",
-        f"validate out/cohort.zarr --out masks {LABELS} --prior masks/mask.nii.gz",
+        f"train out/cohort.zarr lost {LABELS} --reference lost/mask.nii.gz",
+        f"validate out/cohort.zarr --out lost {LABELS} --prior lost/mask.nii.gz",
         "maps out/mkl out/cohort.zarr --out out/mkl",
         f"enrich data/regions.csv data/visits.csv {TIMES} --out link",
     ],
@@ -45,14 +45,29 @@ LABELS = " ".join(GROUPS)
 def test_an_output_that_is_or_holds_an_input_is_refused(cli, stored, tmp_path, monkeypatch, command):
     shutil.copytree(stored / "data", tmp_path / "data")
     shutil.copytree(stored / "study-results", tmp_path / "out")
-    (tmp_path / "masks").mkdir()
-    shutil.copy(tmp_path / "data/mask.nii.gz", tmp_path / "masks")
+    (tmp_path / "lost").mkdir()
+    (tmp_path / "lost/distmarker.json").write_text("{")  # So nothing says which files are the user's.
+    shutil.copy(tmp_path / "data/mask.nii.gz", tmp_path / "lost")
     (tmp_path / "link").symlink_to("data")
     monkeypatch.chdir(tmp_path)
     before = contents(tmp_path)
     ran = cli(*command.split(), "--overwrite")
     assert ran.status == 2 and "one of this command's inputs" in ran.err
     assert contents(tmp_path) == before
+
+
+def test_a_result_may_lie_beside_its_inputs_but_not_on_them(cli, stored, tmp_path, monkeypatch):
+    for name in ("regions.csv", "visits.csv"):
+        shutil.copy(stored / "data" / name, tmp_path)
+    monkeypatch.chdir(tmp_path)
+    before, options = contents(tmp_path), [*TIMES.split(), "--resamples", "200", "--out", "."]
+    assert "pass --overwrite to write beside" in cli("enrich", "regions.csv", "visits.csv", *options).err
+    shutil.copy("regions.csv", "summary.csv")
+    assert "did not write" in cli("enrich", "summary.csv", "visits.csv", *options, "--overwrite").err
+    os.remove("summary.csv")
+    for _ in range(2):
+        assert cli("enrich", "regions.csv", "visits.csv", *options, "--overwrite").status == 0
+    assert before.items() < contents(tmp_path).items()
 
 
 def test_scores_may_be_kept_in_the_models_folder_and_replaced(results):
