@@ -1,5 +1,9 @@
 """Reads what a validation needs from a cohort's table: the baselines' columns, the sites and the groups."""
 
+import logging
+from collections import Counter
+from dataclasses import replace
+
 import numpy as np
 
 from distmarker.cohorts.labels import read_subjects, subject_table
@@ -8,7 +12,9 @@ from distmarker.errors import UserError
 from distmarker.inputs.column_names import Role, first_named
 from distmarker.inputs.conditions import group_names
 from distmarker.inputs.covariates import categorical_columns, read_covariates
-from distmarker.inputs.tables import Table, parse_missing
+from distmarker.inputs.open_ended import limit
+from distmarker.inputs.table_text import name_key
+from distmarker.inputs.tables import MissingCodes, Table, parse_missing
 from distmarker.markers.method import METHODS, find_method
 from distmarker.markers.preparation.covariates import Covariates
 from distmarker.markers.subjects import Subjects
@@ -18,6 +24,22 @@ from distmarker.markers.validation.results import Validation
 from distmarker.settings.markers import DEMOGRAPHICS, ValidateSettings
 from distmarker.store.cohort import Cohort
 from distmarker.store.folder import Location
+
+log = logging.getLogger("distmarker")
+
+
+def _limits_as_numbers(table: Table, columns: list[str], codes: MissingCodes) -> MissingCodes:
+    """Read an age of 89+ as 89 unless told otherwise: a baseline nobody asked for must not stop a run."""
+    readings = dict(codes.open_ended)
+    for column in columns:
+        for cell, count in Counter(table.text(column)).items():
+            if (number := limit(cell)) and codes.reading(column, cell) is None:
+                readings[name_key(column), name_key(cell)] = float(number)
+                log.info(
+                    f"The baseline reads {column} {cell!r} as {number}, in {count} of {len(table)} rows. "
+                    f"For another number, pass --missing '{column}={cell} as NUMBER'."
+                )
+    return replace(codes, open_ended=readings)
 
 
 def _baselines(table: Table, settings: ValidateSettings) -> dict[str, Covariates]:
@@ -32,7 +54,10 @@ def _baselines(table: Table, settings: ValidateSettings) -> dict[str, Covariates
     kinds = categorical_columns(table, columns)
     if label in kinds:
         raise UserError(f"{label!r} is what is predicted, so it cannot be one of the baseline's columns.")
-    return {DEMOGRAPHICS: read_covariates(table, kinds, parse_missing(settings.missing))} if kinds else {}
+    codes = parse_missing(settings.missing)
+    if not settings.demographics:
+        codes = _limits_as_numbers(table, [name for name in kinds if not kinds[name]], codes)
+    return {DEMOGRAPHICS: read_covariates(table, kinds, codes)} if kinds else {}
 
 
 def _sites(table: Table, subjects: Subjects, settings: ValidateSettings) -> np.ndarray | None:

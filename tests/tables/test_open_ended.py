@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from distmarker import TrainSettings, UserError, score, train
+from distmarker import TrainSettings, UserError, ValidateSettings, score, train, validate
 from distmarker.inputs.conditions import rows_where
 from distmarker.inputs.tables import Table, parse_missing
 from tests.markers.cohorts import GROUPS, plain
@@ -48,3 +48,17 @@ def test_scoring_takes_a_reading_that_training_did_not_need(tmp_path):
     with pytest.raises(UserError, match="in row 30"):
         score(model, capped)
     pd.testing.assert_frame_equal(score(model, capped, missing=["age=89+ as 92"]), score(model, cohort))
+
+
+def test_the_default_baseline_takes_the_limit_and_says_so(tmp_path, caplog):
+    caplog.set_level("INFO", "distmarker")
+    rng = np.random.default_rng(0)
+    cohort = plain(tmp_path / "c", rng.random((30, 9)), np.arange(30) % 2, age=np.arange(60, 90))
+    capped = replace(cohort, table=cohort.table.replace({"age": {"89": "89+"}}))
+    options = {**GROUPS, "method": ["svm", "demographics"], "folds": 2, "repeats": 1}
+    for name, each in ("exact", cohort), ("capped", capped):
+        validate(each, tmp_path / name, ValidateSettings(**options))
+    assert (tmp_path / "exact/scores.csv").read_text() == (tmp_path / "capped/scores.csv").read_text()
+    assert "reads age '89+' as 89, in 1 of 30 rows" in caplog.text
+    with pytest.raises(UserError, match="open-ended"):
+        validate(capped, tmp_path / "named", ValidateSettings(**options, demographics=["age"]))
