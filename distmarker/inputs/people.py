@@ -1,18 +1,22 @@
 """Tells the person from an ID that also names a visit, as FreeSurfer's `X_tp1.long.X` does."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
 
 _LONGITUDINAL = re.compile(r"(?P<visit>.+)\.long\.(?P<person>[^/]+)/?")
-_BIDS = re.compile(r"(?P<person>.+?)[_/.-](?P<visit>ses-.+)")
+_BIDS = re.compile(r"(?P<person>.+?)[_/.-](?P<visit>(ses|run)-.+)")
+_NUMBERED = "tp|time(point)?|visit|session|ses|wave|scan|mri?|fu|follow-?up|v|m|months?|y|years?|w|weeks?"
+_NAMED = "bl|base(line)?|sc(reening)?|fu|follow-?up|pre|post"
 _SUFFIXED = re.compile(
-    r"(?P<person>.+?)[_.-]"
-    r"(?P<visit>(tp|timepoint|visit|session|ses|wave|scan|mri?|fu|v|m|mr_d)[_-]?\d{1,4}|bl|baseline|followup)",
-    re.IGNORECASE,
+    rf"(?P<person>.+?)([_.-]|(?<=\d)(?=v|tp))(?P<visit>({_NUMBERED})[_-]?\d{{1,4}}|{_NAMED})", re.IGNORECASE
 )
+_DATE = r"(19|20)\d\d[_.-]?(0[1-9]|1[0-2])[_.-]?(0[1-9]|[12]\d|3[01])"
+_DATED = re.compile(rf"(?P<person>.*?\d)[_.-](?P<visit>([a-z][a-z\d]*_)?(d\d{{4}}|{_DATE}))", re.IGNORECASE)
+"""A date, or days since entry as in OASIS-3's OAS30001_MR_d0129. Each person has their own."""
 
 
 def _split_by_convention(identifier: str) -> tuple[str, str] | None:
@@ -27,14 +31,20 @@ def people_and_visits(ids: Iterable[object]) -> tuple[np.ndarray, np.ndarray]:
     """Each ID's person and visit. An ID that names no visit is its own person, and its visit is ""."""
     places, distinct = pd.factorize(np.array([str(identifier) for identifier in ids], object))
     split = {text: parts for text in distinct if (parts := _split_by_convention(text))}
-    suffixed = {
-        text: (found["person"], found["visit"])
-        for text in distinct
-        if text not in split and (found := _SUFFIXED.fullmatch(text))
-    }
+    suffixed, dated = (
+        {
+            text: (found["person"], found["visit"])
+            for text in distinct
+            if text not in split and (found := pattern.fullmatch(text))
+        }
+        for pattern in (_SUFFIXED, _DATED)
+    )
     # A cohort has more people than visits. Otherwise the suffix counts people, as in AD_M01 to AD_M40.
     if len({person for person, _ in suffixed.values()}) > len({visit for _, visit in suffixed.values()}):
         split |= suffixed
+    dates_each = Counter(person for person, _ in dated.values())
+    if len(dates_each) > max(dates_each.values(), default=0):
+        split |= dated
     pairs = np.array([split.get(text, (text, "")) for text in distinct], object).reshape(-1, 2)
     return pairs[places, 0], pairs[places, 1]
 

@@ -67,7 +67,10 @@ def test_a_doubt_is_put_to_the_user(tmp_path, columns):
 
 @pytest.mark.parametrize(
     "form",
-    ["{p}_tp{v}.long.{p}", "visit{v}of{p}.long.{p}", "{p}_ses-M0{v}", "{p}_MR{v}", "{p}_m0{v}", "{p}-V{v}"],
+    [
+        *("{p}_tp{v}.long.{p}", "visit{v}of{p}.long.{p}", "{p}_ses-M0{v}", "{p}_run-{v}_T1w"),
+        *("{p}_MR{v}", "{p}_m0{v}", "{p}-V{v}", "{p}V{v}", "{p}_year{v}"),
+    ],
 )
 def test_visits_in_an_id_are_one_person(form):
     persons = [f"002_S_{n:04}" for n in range(5) for _ in range(2)]
@@ -76,7 +79,16 @@ def test_visits_in_an_id_are_one_person(form):
     assert seen_among([ids[1], form.format(p="002_S_0009", v=0)], ids[::2]).tolist() == [True, False]
 
 
-@pytest.mark.parametrize("form", ["AD_M{:02}", "101_V{:02}", "sub-{:03}", "011_S_{:04}", "study_scan{}"])
+@pytest.mark.parametrize("form", ["_MR_d{:04}", "_Freesurfer53_d{:04}", "_201203{:02}", "_2012-03-{:02}"])
+def test_each_person_may_have_dates_of_their_own(form):
+    persons = [f"OAS3{n:04}" for n in range(6) for _ in range(3)]
+    assert people(person + form.format(day) for day, person in enumerate(persons, 1)).tolist() == persons
+
+
+@pytest.mark.parametrize(
+    "form",
+    ["AD_M{:02}", "101_V{:02}", "sub-{:03}", "011_S_{:04}", "study_scan{}", "S1_D{:04}", "S1_201203{:02}"],
+)
 def test_numbered_people_stay_apart(form):
     ids = [form.format(n) for n in range(12)]
     assert people(ids).tolist() == ids
