@@ -1,14 +1,16 @@
 """`ingest`: reads scans and features into a cohort, or adds to one."""
 
 from collections.abc import Mapping
+from contextlib import ExitStack
+from functools import cache
 from typing import Any
 
 import pandas as pd
 
-from distmarker.cluster import Runner
+from distmarker.cluster import Runner, open_runner, stays_here
 from distmarker.cluster.plan import Plan
 from distmarker.cohorts.ingest import costs
-from distmarker.cohorts.ingest.job import prepare
+from distmarker.cohorts.ingest.job import Job, prepare
 from distmarker.cohorts.ingest.problems import refusal
 from distmarker.cohorts.ingest.staging import stage_cohort
 from distmarker.cohorts.quality.notices import announce, sheet_name
@@ -60,6 +62,22 @@ def plan_ingest(table: Any, out: Location, settings: IngestSettings) -> Plan:
     return costs.plan(job, {part.name: costs.likely_voxels(part) for part in job.parts})
 
 
+def _write(
+    job: Job, out: Location, settings: IngestSettings, compute: Compute | Runner | None, overwrite: bool
+) -> bool:
+    """Stage and publish. False if another append has landed since the job was prepared, which outdates it."""
+    entries, replacing = [*modality_entries(job.modalities), "outliers-*.png"], overwrite or settings.append
+    with open_output(
+        out, "cohort", job.fingerprint, overwrite=replacing, inputs=job.inputs, entries=entries
+    ) as output:
+        if job.base and read_record(out)["index"] != job.base.index:
+            return False
+        cohort, previews = stage_cohort(job, output, settings, compute)
+        details = {"settings": settings.model_dump(mode="json")}
+        publish_cohort(output, cohort, previews, _files_for_people(cohort, previews), details, job.base)
+    return True
+
+
 def ingest(
     table: Any,
     out: Location,
@@ -74,20 +92,14 @@ def ingest(
     """
     if settings.append and overwrite:
         raise UserError("--append adds to a cohort and --overwrite replaces it. Choose one.")
-    job = prepare(table, out, settings)
-    entries = [*modality_entries(job.modalities), "outliers-*.png"]
-    replacing = overwrite or settings.append
-    with open_output(
-        out, "cohort", job.fingerprint, overwrite=replacing, inputs=job.inputs, entries=entries
-    ) as output:
-        # Another append, or the end of an interrupted one, may have landed since the cohort was opened.
-        outdated = job.base is not None and read_record(out)["index"] != job.base.index
-        if not outdated:
-            cohort, previews = stage_cohort(job, output, settings, compute)
-            details = {"settings": settings.model_dump(mode="json")}
-            publish_cohort(output, cohort, previews, _files_for_people(cohort, previews), details, job.base)
-    if outdated:
-        return ingest(table, out, settings, compute=compute)
+    with ExitStack() as stack:
+        # Workers that were asked for start once the table is found sound, and read the headers too.
+        start = cache(lambda: stack.enter_context(open_runner(compute)))
+        workers = None if stays_here(compute, small=True) else start
+        done = False
+        while not done:
+            job = prepare(table, out, settings, workers)
+            done = _write(job, out, settings, workers() if workers and job.parts else compute, overwrite)
     cohort = Cohort.open(out)
     announce(cohort)
     return cohort

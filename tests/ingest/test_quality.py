@@ -7,6 +7,7 @@ import pytest
 from matplotlib.text import Text
 
 from distmarker import TrainSettings, score, train
+from distmarker.cohorts.quality import duplicates
 from distmarker.markers.preparation import measures
 from distmarker.report.qc_figures import contact_sheet, quality_figure
 from distmarker.settings.ingest import IngestSettings
@@ -127,3 +128,13 @@ def test_training_reuses_these_measures_only_where_they_equal_its_own(study, tmp
         monkeypatch.setattr(measures, "_MOST_RECALLED", most)
         scores.append(score(train(cohort, tmp_path / str(most), settings), cohort))
     pd.testing.assert_frame_equal(*scores, rtol=1e-9)
+
+
+def test_the_tree_finds_the_copies_that_comparing_every_pair_does(monkeypatch):
+    rng = np.random.default_rng(0)
+    samples = (5 + rng.normal(size=256) + 0.3 * rng.normal(size=(400, 256))).astype(np.float32)
+    sources = np.r_[np.arange(380), rng.choice(380, 20)]
+    samples = samples[sources] * rng.uniform(1, 2, (400, 1)) + 1e-4 * rng.normal(size=samples.shape)
+    for size in 10, 1000:
+        monkeypatch.setattr(duplicates, "_TREE_FROM", size)
+        assert duplicates.first_copies(samples, np.arange(400).astype(str)).tolist() == sources.tolist()

@@ -1,11 +1,12 @@
 import errno
 import tracemalloc
+from threading import current_thread
 
 import numpy as np
 import pytest
 
 from distmarker.cluster import open_runner
-from distmarker.cohorts.ingest import tasks
+from distmarker.cohorts.ingest import headers, tasks
 from distmarker.errors import UserError
 from distmarker.settings.compute import Compute
 from distmarker.settings.ingest import IngestSettings
@@ -173,3 +174,13 @@ def test_each_task_stays_within_its_planned_memory(study, monkeypatch, prepared)
     monkeypatch.setattr(tasks, "write_block", traced(tasks.write_block))
     study.ingest(**settings)
     assert all(plan / 4 < peak <= plan for peak, plan in zip(peaks, planned, strict=True)), (peaks, planned)
+
+
+def test_a_runner_that_is_given_reads_the_headers_too(study, monkeypatch):
+    study.write(7)
+    alone, threads, read_header = study.ingest(out=study.folder / "alone"), set(), headers.read_header
+    monkeypatch.setattr(headers, "_PER_TASK", 3)
+    monkeypatch.setattr(headers, "read_header", lambda url: threads.add(current_thread()) or read_header(url))
+    with open_runner(small=True) as runner:
+        assert study.ingest(compute=runner).fingerprint == alone.fingerprint
+    assert threads and current_thread() not in threads

@@ -17,7 +17,7 @@ _SMALL_PARTS = 12 * 2**20
 
 def _scan_bytes(part: ScanSet) -> int:
     """One scan's values and NaN flags, as read and after each step of its preparation."""
-    grid, grids = part.recipe.grid, [scan.header.grid for scan in part.scans.values()]
+    grid, grids = part.recipe.grid, {scan.header.grid for scan in part.scans.values()}
     read, size = max((math.prod(other.shape) for other in grids), default=0), math.prod(grid.shape)
     resampled = not all(other.matches(grid) for other in grids)
     return (

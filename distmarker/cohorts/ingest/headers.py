@@ -2,15 +2,20 @@
 
 import os
 from collections import Counter
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import chain
 
 from nibabel.filename_parser import splitext_addext
 
+from distmarker.cluster import Runner
 from distmarker.inputs.image_files import ImageError, parts
 from distmarker.inputs.images import Header, read_header
 from distmarker.store.folder import Folder, file_system, fingerprint
 from distmarker.store.grid import Grid
+
+_PER_TASK = 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,11 +61,29 @@ def _read_one(url: str) -> ScanFile | str:
     return ScanFile(url, header, *file_stamp(url))
 
 
-def read_headers(urls: dict[int, str]) -> tuple[dict[int, ScanFile], dict[int, str]]:
-    """The scans whose headers are sound, and what is wrong with the others, both by row."""
-    remote = any("://" in url for url in urls.values())
+def _read_many(urls: list[str]) -> list[ScanFile | str]:
+    if not any("://" in url for url in urls):
+        return list(map(_read_one, urls))
     with ThreadPoolExecutor(32) as pool:  # Threads hide a store's latency; on a disk they only contend.
-        found = dict(zip(urls, (pool.map if remote else map)(_read_one, urls.values()), strict=True))
+        return list(pool.map(_read_one, urls))
+
+
+def read_headers(
+    urls: dict[int, str], workers: Callable[[], Runner] | None = None
+) -> tuple[dict[int, ScanFile], dict[int, str]]:
+    """The scans whose headers are sound, and what is wrong with the others, both by row.
+
+    `workers` gives a runner, which is asked for only if there are many.
+    """
+    listed = list(urls.values())
+    if workers and len(listed) > _PER_TASK:
+        runner = workers()
+        runner.expect(Folder.beside(listed[0])[0].url)
+        tasks = [listed[start : start + _PER_TASK] for start in range(0, len(listed), _PER_TASK)]
+        read = list(chain.from_iterable(runner.map(_read_many, tasks, label="Reading headers")))
+    else:
+        read = _read_many(listed)
+    found = dict(zip(urls, read, strict=True))
     sound = {row: scan for row, scan in found.items() if isinstance(scan, ScanFile)}
     return sound, {row: reason for row, reason in found.items() if isinstance(reason, str)}
 

@@ -1,7 +1,7 @@
 """Works out what an ingest has to read and where it goes, from the table and the headers alone."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from distmarker.cluster import Runner
 from distmarker.cohorts.ingest import templates
 from distmarker.cohorts.ingest.feature_sets import FeatureSet, feature_sets
 from distmarker.cohorts.ingest.headers import ScanFile, commonest_grid, read_headers
@@ -69,14 +70,16 @@ class Job:
         return fingerprint(self.rows.keys, parts, self.preparation, self.base and self.base.index, *features)
 
 
-def _not_yet_stored(urls: dict[int, str], old: Modality | None) -> dict[int, str]:
+def _not_yet_stored(
+    urls: dict[int, str], old: Modality | None, workers: Callable[[], Runner] | None
+) -> dict[int, str]:
     """The listed files of rows that have no scan yet. The others must be the scans that are stored."""
     if old is None:
         return urls
     assert old.stamps is not None
     stored = {row: urls[row] for row in np.flatnonzero(old.present).tolist() if row in urls}
     changed = []
-    for row, scan in read_headers(stored)[0].items():
+    for row, scan in read_headers(stored, workers)[0].items():
         with suppress(ImageError):  # The cohort no longer needs the file.
             if scan.stamp != old.stamps[row] and digest(read_image(scan.url).values) != old.digests[row]:
                 changed.append(scan.url)
@@ -108,8 +111,10 @@ def _warn_of_unoriented(scans: Iterable[ScanFile]) -> None:
         )
 
 
-def prepare(table: Any, out: Location, settings: IngestSettings) -> Job:
-    """Check the table, the options and every header."""
+def prepare(
+    table: Any, out: Location, settings: IngestSettings, workers: Callable[[], Runner] | None = None
+) -> Job:
+    """Check the table, the options and every header. Many headers are read by the `workers`, if given."""
     base = Cohort.open(out) if settings.append else None
     listed_rows = list_rows(table, settings, base)
     rows, features = listed_rows.rows, feature_sets(listed_rows, settings.missing, base)
@@ -129,9 +134,8 @@ def prepare(table: Any, out: Location, settings: IngestSettings) -> Job:
     found = {}
     problems: Problems = {}
     for name, urls in rows.files.items():
-        scans, faults = read_headers(
-            _not_yet_stored({row: url for row, url in enumerate(urls) if url}, stored.get(name))
-        )
+        unread = _not_yet_stored({row: url for row, url in enumerate(urls) if url}, stored.get(name), workers)
+        scans, faults = read_headers(unread, workers)
         grid, mask, origin = templates.space_of(name, given, references.get(name))
         if grid := grid or commonest_grid(list(scans.values())):
             if name not in references and not (origin and resamples):

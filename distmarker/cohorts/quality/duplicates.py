@@ -5,6 +5,9 @@ import numpy as np
 _COMPARED = 256
 """Voxels on which each pair of scans is compared."""
 _FEWEST_VALUES = 16
+_TREE_FROM = 2000
+"""Below this many scans, comparing every pair is quicker than loading SciPy's tree."""
+_AXES = 8
 
 
 def standardised(samples: np.ndarray) -> np.ndarray:
@@ -12,6 +15,25 @@ def standardised(samples: np.ndarray) -> np.ndarray:
     unit = samples / np.maximum(np.abs(samples).max(1, keepdims=True), np.finfo(np.float32).tiny)
     unit -= unit.mean(1, keepdims=True)
     return np.divide(unit, np.maximum(np.linalg.norm(unit, axis=1, keepdims=True), 1e-12), out=unit)
+
+
+def _close_pairs(points: np.ndarray, squared_distance: float) -> np.ndarray:
+    """The pairs (earlier, later) of points that lie within a distance, in the order of the later."""
+    if len(points) < _TREE_FROM:
+        squares = np.square(points).sum(1)
+        close = squares[:, None] + squares - 2 * points @ points.T < squared_distance
+        return np.argwhere(np.tril(close, -1))[:, ::-1]
+    from scipy.spatial import KDTree
+
+    # Close points are as close along any few axes, so a tree on those misses none.
+    axes = np.linalg.eigh(points.T @ points)[1][:, -_AXES:]
+    pairs = KDTree(points @ axes).query_pairs(np.sqrt(squared_distance), output_type="ndarray")
+    close = [
+        np.square(points[part[:, 0]] - points[part[:, 1]]).sum(1) < squared_distance
+        for part in np.array_split(pairs, 1 + len(pairs) // 2**14)
+    ]
+    pairs = pairs[np.concatenate(close)]
+    return pairs[np.argsort(pairs[:, 1], kind="stable")]
 
 
 def first_copies(samples: np.ndarray, digests: np.ndarray) -> np.ndarray:
@@ -27,12 +49,8 @@ def first_copies(samples: np.ndarray, digests: np.ndarray) -> np.ndarray:
     squares = np.square(residuals).sum(1)
     # Copies correlate above 0.9999, and are thirty times closer than two typical scans.
     near = min(2e-4, 2e-3 * float(np.median(squares)))
-    for start in range(0, len(samples), 256):
-        stop = min(start + 256, len(samples))
-        distances = (
-            squares[start:stop, None] + squares[:stop] - 2 * residuals[start:stop] @ residuals[:stop].T
-        )
-        close = np.tril((distances < near) & varies[:stop], start - 1)
-        for row in np.flatnonzero(close.any(1) & varies[start:stop] & (near > 1e-10)):
-            first[start + row] = first[close[row].argmax()]
-    return first
+    candidates = np.sort(firsts[varies[firsts]])
+    if near > 1e-10:
+        for earlier, later in candidates[_close_pairs(residuals[candidates], near)]:
+            first[later] = min(first[later], first[earlier])
+    return first[first]
