@@ -6,7 +6,7 @@ from scipy import stats
 
 from distmarker.markers import moments
 from distmarker.markers.rda import blocks, tau
-from distmarker.markers.rda.ensemble import Ensemble
+from distmarker.markers.rda.ensemble import Ensemble, learn_inputs
 from distmarker.settings.rda import RdaSettings
 
 
@@ -77,6 +77,13 @@ def test_tau_leaves_rarely_lesioned_voxels_alone(rng):
     thin = x.sum(0) <= 5
     assert tau.distribution(separation(x, y, "kl"), 2)[thin].sum() > 0.5
     assert tau.distribution(evidence(x, y)[0], 2)[thin].sum() < 0.05
+
+
+def test_a_block_of_sparse_maps_has_one_scale(rng):
+    x = (rng.random((200, 6)) < [0.01, 0.3, 0, 0.1, 0.1, 0.5]).astype("f4")
+    scale = learn_inputs(x.copy(), np.ones((200, 1)), 3, sparse=True)["scale"]
+    expected = x.var(0).reshape(2, 3).mean(1).repeat(3) ** -0.5
+    np.testing.assert_allclose(scale, np.where(x.any(0), expected, 0), rtol=1e-5)
 
 
 @given(st.integers(1, 300), st.integers(1, 40))

@@ -22,7 +22,7 @@ def measured(folder, rng, rows=160, scale=1.0):
 
 @pytest.mark.parametrize(
     "settings",
-    [{"method": name} for name in METHODS if name != "rda"] + [{"method": "mkl", "norm": 2}],
+    [{"method": name} for name in METHODS] + [{"method": "mkl", "norm": 2}, {"holdout_folds": 0}],
     ids=str,
 )
 def test_a_score_is_the_prediction_in_the_targets_units(tmp_path, rng, settings):

@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 
 from distmarker.cluster import Runner
+from distmarker.markers.preparation.kinds import Kind
 from distmarker.markers.preparation.prepare import Prepared
 from distmarker.markers.rda.autoencoders import network, trainer
 from distmarker.markers.rda.autoencoders.batches import Batches
@@ -106,6 +107,6 @@ def train_cover(
     """Train the bundles that are not done yet. The cover's are the last columns of the regrouped `voxels`."""
     # Units stay nearly linear unless there are subjects enough, for each voxel, to learn a curve.
     gain = float(np.clip(len(split.y) / modality.scans.width, *_GAINS))
-    job = _Job(cover, voxels, split, settings, gain, False)
+    job = _Job(cover, voxels, split, settings, gain, modality.recipe.kind is Kind.SPARSE)
     tasks = {name: number for number, name in enumerate(cover.names)}
     runner.save(partial(_train, job), tasks, cover.hidden, label=f"Covering {modality.name}")

@@ -9,6 +9,7 @@ from scipy.special import expit
 
 from distmarker.cluster import Runner
 from distmarker.markers.device import Device
+from distmarker.markers.preparation.kinds import Kind
 from distmarker.markers.preparation.prepare import Prepared
 from distmarker.markers.rda.autoencoders import trainer
 from distmarker.markers.rda.autoencoders.batches import Batches
@@ -130,10 +131,8 @@ def train_learners(
 ) -> None:
     """Train the bundles that are not done yet, on the regrouped `voxels` of the modality."""
     bundle = bundle_bytes(learners.ensemble, len(split.rows), settings)
-    batches, sparse = (
-        _batches(split, holdout, settings),
-        False,
-    )
+    batches = _batches(split, holdout, settings)
+    sparse = modality.recipe.kind is Kind.SPARSE and not settings.preset
     job = _Job(voxels, split, batches, learners, settings, Device.of(runner, bundle), sparse)
     label = f"Training {learners.ensemble.blocks * settings.learners_per_block:,} learners on {modality.name}"
     groups = _groups(runner, learners.untrained(), bundle)
