@@ -1,142 +1,118 @@
-"""The markers' accuracy on real PET scans, and the coverage of validation's intervals. No times."""
+"""The default markers against tuned linear models, on public cohorts and the same folds. No times.
 
+python -m benchmarks.marker_accuracy [TASK ...] [--repeats 5] [--seed 7] [--keep FOLDER]
+"""
+
+import argparse
 import os
 import tempfile
 import warnings
 from pathlib import Path
 
-import nibabel
 import numpy as np
 import pandas as pd
-from scipy.stats import norm
-from sklearn.metrics import roc_auc_score
-from sklearn.svm import SVC
 
 import distmarker
-from benchmarks.rivals import nifti_mask
-from distmarker.markers import folds
-from distmarker.markers.validation import metrics
-from distmarker.workflows.simulate import simulate
+from benchmarks import marker_baselines as baselines
+from distmarker.markers.validation import metrics, regression
+from distmarker.store.cohort import Cohort
 
-GROUPS = {"label": "Group", "control": "nAD", "case": "AD"}
-
-
-def interval_coverage(shift, runs):
-    """How often the interval holds the folds' true AUC: a nearest-mean rule, 120 subjects, 50 features."""
-    rng, y, groups, covered = np.random.default_rng(0), np.arange(120) % 2.0, np.arange(120), 0
-    for _ in range(runs):
-        x, scores, truths = rng.normal(size=(120, 50)), np.empty((2, 120)), []
-        x[:, 0] += shift * y
-        drawn = np.array([folds.stratified(y, groups, 5, rng) for _ in scores])
-        for repeat, fold in np.ndindex(2, 5):
-            held = drawn[repeat] == fold
-            w = x[~held & (y == 1)].mean(0) - x[~held & (y == 0)].mean(0)
-            scores[repeat, held] = x[held] @ w
-            truths.append(norm.cdf(shift * w[0] / np.linalg.norm(w) / 2**0.5))
-        low, high = metrics.auc(scores, drawn, y, groups, 0).interval(60)
-        covered += low <= np.mean(truths) <= high
-    return covered / runs
+METHODS = ["rda", "mkl", "ridge"]
+TASKS = {
+    "pet": ("pet", {"label": "Group", "control": "nAD", "case": "AD"}),
+    "severity": ("lesions", {"label": "severity", "control": "mild", "case": "severe"}),
+    "autism": ("connectomes", {"label": "diagnosis", "control": "control", "case": "autism"}),
+    "dementia": ("volumes", {"label": "CDR", "control": "<=0", "case": ">0"}),
+    "nihss": ("lesions", {"target": "nihss"}),
+    "rankin": ("lesions", {"target": "rankin"}),
+}
+PREPARATIONS = {
+    "pet": baselines.for_intensities,
+    "lesions": baselines.for_lesions,
+    "connectomes": baselines.for_connectomes,
+    "volumes": baselines.for_features,
+}
 
 
-def rivals(pet, cohort, tested):
-    """Mean AUCs of scikit-learn's linear SVM and nilearn's Decoder on the same folds and scaled scans."""
-    from nilearn.decoding import Decoder
-    from nilearn.masking import apply_mask, unmask
+def ingested(name, folder):
+    """The cohort, with one modality."""
+    if folder.exists():
+        return Cohort.open(folder)
+    data = Path(os.environ["DISTMARKER_DATA"])
+    oasis, grid = data / "oasis/oasis1_aseg_joined.csv", data / "stroke-lesions/brain-3mm.nii.gz"
+    volumes = ",".join(pd.read_csv(oasis).loc[:, "BrainMaskNVox":])
+    table, settings = {
+        "pet": (data / "fdg-pet/subjects.csv", {"image": "fdg", "mask": data / "fdg-pet/mask.img"}),
+        "lesions": (
+            data / "stroke-lesions/subjects.csv",
+            {"image": "lesion", "mask": grid, "resample": grid},
+        ),
+        "connectomes": (
+            data / "connectomes/subjects.csv",
+            {"features": f"x={data}/connectomes/connectomes.npy"},
+        ),
+        "volumes": (oasis, {"features": f"x={volumes}"}),
+    }[name]
+    return distmarker.ingest(table, folder, distmarker.IngestSettings(**settings))
 
-    mask = nifti_mask(pet / "mask.img")
-    x = apply_mask([pet / path for path in cohort.table["fdg"]], mask)
-    x /= x.mean(1, keepdims=True)
-    gram, y, found = x.astype(float) @ x.T.astype(float), (cohort.table["Group"] == "nAD").to_numpy(int), []
-    for _, rows in tested.groupby(["repeat", "fold"]):
-        held = np.isin(cohort.subjects, rows["subject"])
-        svm = (
-            SVC(kernel="precomputed")
-            .fit(gram[~held][:, ~held], y[~held])
-            .decision_function(gram[held][:, ~held])
+
+def compare(cohort, prepare, tested, seed):
+    """Each method's AUC or R² on the folds of `tested`, and its paired difference from the best baseline."""
+    numeric, first = "target" in tested, tested[tested["repeat"] == 0]
+    y, (modality,) = first["target" if numeric else "control"].to_numpy(float), cohort.modalities.values()
+    rows = pd.Index(cohort.subjects).get_indexer(first["subject"])
+    preparations = prepare(modality.values.read(rows, slice(None)))
+    folds, scores = tested["fold"].to_numpy().reshape(-1, len(y)), {}
+    for repeat, drawn in enumerate(folds):
+        for training in drawn != np.unique(drawn)[:, None]:
+            for how, products in preparations.items():
+                for model, found in baselines.tuned(products(training), y, training, numeric).items():
+                    scores.setdefault(f"{model}, {how}", np.empty(folds.shape))[repeat, ~training] = found
+
+    def skill(values):
+        groups = np.arange(len(y))
+        return (
+            regression.r2(values, y, groups, seed) if numeric else metrics.auc(values, folds, y, groups, seed)
         )
-        decoder = Decoder(mask=mask).fit(unmask(x[~held], mask), y[~held])
-        decoded = decoder.decision_function(unmask(x[held], mask)).ravel()
-        found.append([roc_auc_score(y[held], svm), roc_auc_score(y[held], decoded)])
-    return pd.DataFrame(found, columns=["scikit-learn's linear SVC", "nilearn's Decoder"]).mean()
 
-
-def faults(pet, cohort, folder):
-    """The flag's rate on held-out scans with each fault, and the shift from 400 times the counts."""
-    changes = {
-        "untouched": lambda v: v,
-        "flipped front to back": lambda v: v[:, ::-1],
-        "shifted 20 mm sideways": lambda v: np.roll(v, 10, 0),
-        "shifted 20 mm forward": lambda v: np.roll(v, 10, 1),
-        "shifted 20 mm up": lambda v: np.roll(v, 10, 2),
-        "400 times brighter": lambda v: 400 * v,
-    }
-    halves = [np.arange(len(cohort)) % 2 == half for half in (0, 1)]
-    settings = distmarker.TrainSettings(**GROUPS)
-    models = [
-        distmarker.train(cohort[~half], folder / f"model-{i}", settings) for i, half in enumerate(halves)
-    ]
-    scores = {}
-    for name, change in changes.items():
-        for subject, path in zip(cohort.subjects, cohort.table["fdg"], strict=True):
-            image = nibabel.load(pet / path)
-            nibabel.save(
-                nibabel.Nifti1Image(change(image.get_fdata(dtype="f4")), image.affine),
-                folder / f"{subject}.nii",
-            )
-        cohort.table.assign(fdg=cohort.subjects + ".nii").to_csv(folder / "changed.csv", index=False)
-        like = distmarker.IngestSettings(image="fdg", like=cohort.folder.url)
-        changed = distmarker.ingest(folder / "changed.csv", folder / name, like)
-        scores[name] = pd.concat(
-            distmarker.score(m, changed[half]) for m, half in zip(models, halves, strict=True)
-        )
-    moved = np.abs(scores["400 times brighter"]["score"] - scores["untouched"]["score"]).max()
-    return pd.Series({name: table["atypical"].mean() for name, table in scores.items()}), moved
-
-
-def planted_regions(folder):
-    """How well each marker's pattern ranks the voxels where the default simulation's disease acts."""
-    simulate(folder / "study")
-    scans = distmarker.IngestSettings(image="t1", mask=folder / "study/mask.nii.gz")
-    cohort = distmarker.ingest(folder / "study/subjects.csv", folder / "simulated", scans)
-
-    def read(path):
-        return nibabel.load(folder / path).get_fdata().flat[cohort.modality("t1").voxels]
-
-    found = {}
-    for method in ("rda", "mkl"):
-        settings = distmarker.TrainSettings(label="diagnosis", control="CN", case="AD", method=method)
-        distmarker.maps(
-            distmarker.train(cohort, folder / method, settings), cohort, folder / f"{method}-maps"
-        )
-        found[method] = roc_auc_score(
-            read("study/truth_t1.nii.gz") > 0, -read(f"{method}-maps/t1_pattern.nii.gz")
-        )
-    return found
+    skills = {name: skill(values) for name, values in scores.items()}
+    best = max(skills.values(), key=lambda each: each.value)  # With hindsight, which favours the baselines.
+    skills |= {method: skill(tested[method].to_numpy().reshape(folds.shape)) for method in METHODS}
+    gaps = {name: each - best for name, each in skills.items()}
+    return pd.DataFrame(
+        [
+            (skills[name].value, gap.value, gap.value - gap.margin, gap.value + gap.margin)
+            for name, gap in gaps.items()
+        ],
+        list(gaps),
+        ["R²" if numeric else "AUC", "against the best baseline", "low", "high"],
+    )
 
 
 def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tasks", nargs="*", default=list(TASKS), help=", ".join(TASKS))
+    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--seed", type=int, default=7)
+    parser.add_argument("--keep", type=Path, help="A folder for the cohorts and the validations.")
+    given = parser.parse_args()
     warnings.simplefilter("ignore")
-    pet = Path(os.environ["DISTMARKER_DATA"], "fdg-pet")
     with tempfile.TemporaryDirectory() as directory:
-        folder = Path(directory)
-        settings = distmarker.IngestSettings(image="fdg", mask=pet / "mask.img")
-        cohort = distmarker.ingest(pet / "subjects.csv", folder / "cohort", settings)
-        print(
-            "Share flagged:\n{}\nLargest move of a score at 400×: {:.1e}".format(*faults(pet, cohort, folder))
-        )
-        print("Voxel AUC of the planted regions:", planted_regions(folder))
-        runs = {
-            "2×5 folds, seed 0": {},
-            "2×5 folds, seed 0, --preset paper": {"preset": "paper", "method": ["rda"]},
-            "5×5 folds, seed 7": {"repeats": 5, "seed": 7},
-        }
-        for number, (name, options) in enumerate(runs.items()):
-            tables = distmarker.validate(
-                cohort, folder / str(number), distmarker.ValidateSettings(**GROUPS, **options)
+        folder = given.keep or Path(directory)
+        for task in given.tasks:
+            name, target = TASKS[task]
+            cohort = ingested(name, folder / name)
+            settings = distmarker.ValidateSettings(
+                **target, method=METHODS, repeats=given.repeats, seed=given.seed
             )
-            print(name, tables["metrics"].round(3).to_string(), sep="\n", flush=True)
-        print(rivals(pet, cohort, tables["folds"]).round(3).to_string())
-    print("Coverage at true AUCs near 0.5, 0.7 and 0.9:", [interval_coverage(s, 500) for s in (0, 1.1, 2.2)])
+            tested = distmarker.validate(cohort, folder / task, settings, overwrite=True)["folds"]
+            table = compare(cohort, PREPARATIONS[name], tested, given.seed)
+            print(
+                f"{task}, {len(tested) // given.repeats} subjects",
+                table.round(4).to_string(),
+                sep="\n",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

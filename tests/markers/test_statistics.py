@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy.special import expit
 from sklearn import metrics as reference
 
-from benchmarks.marker_accuracy import interval_coverage
+from benchmarks.marker_checks import interval_coverage
 from distmarker.markers import folds, link
 from distmarker.markers.validation import metrics
 
