@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn.metrics import roc_auc_score
 
 import distmarker
-from benchmarks import studies
+from benchmarks import rivals, studies
 from benchmarks.harness import DISTMARKER, Command, main, race
 from benchmarks.studies import GROUPS, in_turn
 
@@ -47,6 +47,19 @@ def _decoder(folder, size, repeats):
     scans = [str(folder / path) for path in pd.read_csv(folder / "test.csv")["t1"]]
     rows[0].accuracy = our_auc(folder)
     rows[1].accuracy = _auc(folder, joblib.load(folder / "decoder").decision_function(scans).ravel())
+    return rows
+
+
+def _ridge(folder, size, repeats):
+    mask = folder / "mask.nii.gz"
+    contenders = {
+        "ingest and train": _from_files(folder, train_command(folder, "--method", "ridge")),
+        "NiftiMasker and RidgeClassifierCV": [*RIVAL, "ridge", mask, folder / "ridge", *_columns(folder)],
+    }
+    rows = race(f"Files to a tuned ridge, {size}", contenders, repeats)
+    scans = rivals.masked(mask, [folder / path for path in pd.read_csv(folder / "test.csv")["t1"]])
+    rows[0].accuracy = our_auc(folder)
+    rows[1].accuracy = _auc(folder, joblib.load(folder / "ridge").decision_function(scans))
     return rows
 
 
@@ -92,7 +105,7 @@ def _paper(folder, size, option, values, repeats):
 def run(quick):
     subjects, voxels = (40, 500) if quick else (500, 1_000_000)
     folder, size, repeats = studies.study(subjects, voxels), f"{subjects} × {voxels:,}", 1 if quick else 3
-    rows = _decoder(folder, size, repeats) + _validation(folder, size, repeats)
+    rows = [row for job in (_decoder, _ridge, _validation) for row in job(folder, size, repeats)]
     if not quick:
         rows += _paper(folder, size, "--workers", (2, 1), 2)
         if data := os.environ.get("DISTMARKER_DATA"):

@@ -35,19 +35,38 @@ def decode(kind, jobs, mask, out, *columns):
     joblib.dump(getattr(decoding, kind)(mask=mask, n_jobs=int(jobs)).fit(scans, y), out)
 
 
+def masked(mask, paths):
+    """The scans as an array, read on a thread per core, each divided by its mean."""
+    from joblib import Parallel, delayed
+    from nilearn.maskers import NiftiMasker
+
+    masker = NiftiMasker(nifti_mask(mask), dtype="float32", standardize=None, reports=False).fit()
+    x = np.vstack(Parallel(-1, "threading")(delayed(masker.transform)(path) for path in paths))
+    x /= x.mean(1, keepdims=True)
+    return x
+
+
+def ridge(mask, out, *columns):
+    """Fit scikit-learn's tuned ridge over the penalties that ours tries, and keep it for scoring later."""
+    import joblib
+    from sklearn.linear_model import RidgeClassifierCV
+
+    paths, y = _scans(*columns)
+    x = masked(mask, paths)
+    unit = x[:, ::100].var(0).mean() * x.shape[1]
+    joblib.dump(RidgeClassifierCV(unit * np.logspace(-3, 2.5, 23)).fit(x, y), out)
+
+
 def svc(mask, out, *columns):
     """Ten folds of the same eleven kernels, from one Gram matrix, with C by an inner search."""
     from joblib import Parallel, delayed
-    from nilearn.maskers import NiftiMasker
     from sklearn.metrics import roc_auc_score
     from sklearn.model_selection import GridSearchCV, StratifiedKFold
     from sklearn.preprocessing import KernelCenterer
     from sklearn.svm import SVC
 
     paths, y = _scans(*columns)
-    masker = NiftiMasker(nifti_mask(mask), dtype="float32", standardize=None, reports=False).fit()
-    x = np.vstack(Parallel(-1, "threading")(delayed(masker.transform)(path) for path in paths))
-    x /= x.mean(1, keepdims=True)
+    x = masked(mask, paths)
     x -= x.mean(0)
     inner = KernelCenterer().fit_transform((x @ x.T).astype(float))
     inner /= np.diag(inner).mean()
