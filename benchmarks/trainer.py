@@ -81,9 +81,12 @@ def run(quick):
     for row in rows:
         row.seconds = [value / (count // 2 if row is rows[1] else count) for value in row.seconds]
     square = torch.randn(256 if quick else 2048, 256 if quick else 2048)
-    rate = 2 * len(square) ** 3 / min(seconds(torch.mm, square, square) for _ in range(5))
+    libraries = {torch.mm: square, np.matmul: square.numpy()}  # Either BLAS may be the faster on a core.
+    with threadpool_limits(1):
+        least = min(seconds(product, a, a) for product, a in libraries.items() for _ in range(5))
+    rate = 2 * len(square) ** 3 / least
     share = flops() / rows[0].median / rate
-    rows[0].accuracy = f"{share:.0%} of the core's SGEMM rate, {rate / 1e9:.0f} GFLOP/s"
+    rows[0].accuracy = f"{share:.0%} of the core's best SGEMM rate, {rate / 1e9:.0f} GFLOP/s"
     return rows
 
 

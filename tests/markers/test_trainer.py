@@ -112,11 +112,15 @@ def test_the_compiled_tanh_is_as_good_as_float32_and_keeps_nan():
     np.testing.assert_allclose(h, expected, rtol=4e-7)
 
 
-def test_training_on_threads_leaves_the_users_blas_as_it_was():
+def test_training_on_threads_changes_no_weight_and_leaves_the_users_blas_as_it_was():
     x, y = problem(200)
+
+    def first_layer(seed):
+        return fit(x, y, draw(RdaSettings(), seed, range(6), 21))["w0"]
+
     with threadpool_limits(2), ThreadPoolExecutor(3) as pool:
         before = threadpool_info()
-        list(pool.map(lambda seed: fit(x, y, draw(RdaSettings(), seed, range(6), 21)), range(9)))
+        np.testing.assert_array_equal(list(pool.map(first_layer, range(9))), list(map(first_layer, range(9))))
         assert threadpool_info() == before
 
 

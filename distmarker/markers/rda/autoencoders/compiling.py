@@ -19,6 +19,15 @@ operation = numba.njit(**_INNER)
 """Compiles a function that only compiled code may call."""
 
 
+def variant(closure: Callable, *parameters: object) -> Callable:
+    """`operation`, for a closure over these parameters.
+
+    They go into its name, or machine code from the cache could be linked to another variant.
+    """
+    closure.__qualname__ = "_".join(map(str, (closure.__name__, *parameters)))
+    return operation(closure)
+
+
 @cache
 def _compile(loop: Callable, ops: ModuleType, types: tuple) -> Callable:
     # Numba's cache watches only the loop's own file, and mixes up the entries of processes that race to

@@ -1,6 +1,6 @@
 """The operations of `steps` on one learner's float32 matrices, which stay in a core's cache throughout.
 
-BLAS does the products and Numba the passes between them. `gpu_ops` says what each operation means.
+`gpu_ops` says what each operation means.
 """
 
 import math
@@ -11,8 +11,15 @@ from typing import Any
 import numpy as np
 from numpy import float32
 
-from distmarker.markers.rda.autoencoders.blas import AS_IS, TRANSPOSED, gemm, one_blas_thread
 from distmarker.markers.rda.autoencoders.compiling import compiled, operation
+from distmarker.markers.rda.autoencoders.small_products import (
+    ADD,
+    AS_IS,
+    REPLACE,
+    TRANSPOSED,
+    multiply,
+    transpose,
+)
 
 Matrix = np.ndarray
 tanh = np.tanh
@@ -48,9 +55,8 @@ def run(loop: Callable, count: int, shared: Any, *stacks: Any) -> None:
     """Run a loop of `steps` for each of `count` learners in turn."""
     learners = _entries(stacks, count)
     function = compiled(loop, sys.modules[__name__], (shared, *learners[0]))
-    with one_blas_thread():
-        for own in learners:
-            function(shared, *own)
+    for own in learners:
+        function(shared, *own)
 
 
 @operation
@@ -78,26 +84,23 @@ def difference(out: Matrix, row: Matrix, clean: Matrix) -> None:
 
 @operation
 def product(out: Matrix, a: Matrix, w: Matrix) -> None:
-    gemm(out, a, AS_IS, w, AS_IS, 0)
+    multiply(out, a, AS_IS, w, REPLACE)
 
 
 @operation
 def backward(out: Matrix, a: Matrix, w: Matrix, spare: Matrix, kept: int) -> None:
-    # OpenBLAS takes twice as long if only the right operand is transposed.
-    for j in range(a.shape[1]):
-        for i in range(a.shape[0]):
-            spare[j, i] = a[i, j]
-    gemm(out, spare, TRANSPOSED, w, TRANSPOSED, kept)
+    transpose(spare, w)
+    multiply(out, a, AS_IS, spare, ADD if kept else REPLACE)
 
 
 @operation
 def add_outer(w: Matrix, a: Matrix, b: Matrix) -> None:
-    gemm(w, a, TRANSPOSED, b, AS_IS, 1)
+    multiply(w, a, TRANSPOSED, b, ADD)
 
 
 @operation
 def add_linked_outer(w: Matrix, a: Matrix, b: Matrix, links: Matrix, gradient: Matrix) -> None:
-    gemm(gradient, a, TRANSPOSED, b, AS_IS, 0)
+    multiply(gradient, a, TRANSPOSED, b, REPLACE)
     weights, change, linked = w.flat, gradient.flat, links.flat
     for i in range(w.size):
         weights[i] += change[i] * linked[i]

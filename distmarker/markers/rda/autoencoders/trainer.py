@@ -34,7 +34,7 @@ def _pretrain(x: Any, shares: np.ndarray, layer: Layer, pool: Any, draws: Draws,
     keep[...] = keep < ops.to_device_of(x, draws.keep[:, None, None])
     by_sample = ops.to_device_of(x, -draws.pretraining.reshape(len(shares), -1, 1, 1) / inputs)
     rates = (by_sample * ops.to_device_of(x, shares[:, None])).reshape(learners, -1, size, 1)
-    shapes = [(size, inputs)] * 2 + [(size, units)] * 2 + [(units, size)]
+    shapes = [(size, inputs)] * 2 + [(size, units)] * 2 + [(units, inputs)]
     buffers = tuple(ops.zeros(x, learners, *shape) for shape in shapes)
     tied = (*layer, ops.zeros(x, learners, 1, inputs))
     ops.run(steps.pretraining, learners, draws.cuts(k, x.shape[1]), x, rates, keep, tied, buffers)
@@ -65,7 +65,7 @@ def _fine_tune(x: Any, batches: Batches, layers: list[Layer], draws: Draws) -> N
     ps = tuple(p.reshape(blocks, 1, -1) for _, p in layers)
     hs, deltas = (tuple(ops.zeros(x, blocks, size, units) for _, units in shapes) for _ in range(2))
     gradients = tuple(ops.zeros(x, blocks, *shape) for shape in shapes[1:])
-    spares = tuple(ops.zeros(x, blocks, units, size) for _, units in shapes[1:])
+    spares = tuple(ops.zeros(x, blocks, units, inputs) for inputs, units in shapes[1:])
     shares = ops.to_device_of(x, (batches.shares * batches.weights)[..., None])
     rates = ops.to_device_of(x, -draws.tuning.reshape(blocks, 1, 1, each)) * shares
     labels, upper = ops.to_device_of(x, batches.labels[..., None]), (links, gradients, spares)
