@@ -14,8 +14,10 @@ from distmarker.inputs.table_text import name_key
 _ENDINGS = [
     total + visit
     for visit in ("", "bl", "baseline")
-    for total in ("", "total", "tot", "score", "totalscore", "raw")
+    for total in ("", "total", "tot", "score", "totalscore", "raw", "sum")
 ]
+_DECORATION = re.compile(r"[._][xy]$|\(0 ?[-–] ?\d+\)$")
+"""What a merge in R or pandas adds to a name, and a range in brackets."""
 _ADJUSTMENT = 0.25
 """How far past its range, as a share of it, an adjustment for age or schooling may carry a score."""
 
@@ -64,6 +66,6 @@ def _by_spelling() -> dict[str, Scale]:
 
 def find_scale(column: str) -> Scale | None:
     """The scale that a column is named for. `MMSE_z`, `MMSE_change` and the like are named for none."""
-    key, known = re.sub(r"[ ._()-]", "", name_key(column)), _by_spelling()
+    key, known = re.sub(r"[ ._()-]", "", _DECORATION.sub("", name_key(column))), _by_spelling()
     stems = (column, *(key.removesuffix(ending) for ending in _ENDINGS))
     return next((known[stem] for stem in stems if stem in known), None)

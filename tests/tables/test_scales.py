@@ -18,6 +18,12 @@ def table(**columns):
     return Table(frame, "visits.csv", range(2, len(frame) + 2))
 
 
+@pytest.mark.parametrize("column", ["MMSE.x", "mmse_y", "MMSE (0-30)", "mmse_sum"])
+def test_a_scale_is_known_after_a_merge_or_with_its_range(column):
+    with pytest.raises(UserError, match="MMSE runs from 0 to 30"):
+        table(**{column: [28, 25, 88]}).numbers(column)
+
+
 def test_every_spelling_finds_its_own_scale():
     for name, entry in tomllib.loads(files("distmarker.inputs").joinpath("scales.toml").read_text()).items():
         for spelling in entry["spellings"]:
