@@ -7,7 +7,7 @@ import pandas as pd
 
 from distmarker.errors import UserError, listing
 from distmarker.inputs.column_names import Role, is_named, spelt_like
-from distmarker.inputs.people import people
+from distmarker.inputs.people import kept_together
 
 
 def _refuse_id_columns(frame: pd.DataFrame) -> None:
@@ -37,4 +37,4 @@ def row_groups(X: Any, groups: Any) -> np.ndarray | None:
     given = np.asarray(groups, object).ravel()
     if pd.isna(given).any():
         raise UserError("`groups` has missing values. Give every row its subject or family.")
-    return pd.factorize(people(given))[0]
+    return pd.factorize(kept_together(given))[0]

@@ -16,7 +16,7 @@ class Role(Enum):
 
     PERSON = (
         f"(u?subj(ect)?|sub|participant|patient|person|individual|volunteer){_NUMBER}",
-        "ptid|[rip]id|eid|naccid|oasisid|srcsubjectid|subjectkey|(subject|participant|patient)(name|label)",
+        "(pt|pat)(id|no|nr|num)|[rip]id|eid|naccid|oasisid|srcsubjectid|subjectkey|(subject|participant|patient)(name|label)",
     )
     ID = ("id|recordid", "measure(volume|mean|std|area|thickness)|[lr]haparc.*")
     """Usually the subject, but some tables number their rows so. FreeSurfer's first column is one."""

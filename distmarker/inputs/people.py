@@ -1,11 +1,14 @@
 """Tells the person from an ID that also names a visit, as FreeSurfer's `X_tp1.long.X` does."""
 
+import logging
 import re
 from collections import Counter
 from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
+
+log = logging.getLogger("distmarker")
 
 _LONGITUDINAL = re.compile(r"(?P<visit>.+)\.long\.(?P<person>[^/]+)/?")
 _BIDS = re.compile(r"(?P<person>.+?)[_/.-](?P<visit>(ses|run)-.+)")
@@ -17,6 +20,7 @@ _SUFFIXED = re.compile(
 _DATE = r"(19|20)\d\d[_.-]?(0[1-9]|1[0-2])[_.-]?(0[1-9]|[12]\d|3[01])"
 _DATED = re.compile(rf"(?P<person>.*?\d)[_.-](?P<visit>([a-z][a-z\d]*_)?(d\d{{4}}|{_DATE}))", re.IGNORECASE)
 """A date, or days since entry as in OASIS-3's OAS30001_MR_d0129. Each person has their own."""
+_COUNTED = re.compile(r"(?P<stem>.+?)(?P<ending>[_.-]\d{1,2}|(?<=\d)[_.-]?[a-f])", re.IGNORECASE)
 
 
 def _split_by_convention(identifier: str) -> tuple[str, str] | None:
@@ -52,6 +56,22 @@ def people_and_visits(ids: Iterable[object]) -> tuple[np.ndarray, np.ndarray]:
 def people(ids: Iterable[object]) -> np.ndarray:
     """Each ID's person."""
     return people_and_visits(ids)[0]
+
+
+def kept_together(ids: Iterable[object]) -> np.ndarray:
+    """A key for IDs that no split may part: those of one person, and those that may be, as P7_1 and P7_2.
+
+    A bare ending may count visits, relatives or a site's people. It is safe to keep any of these together.
+    """
+    persons = people(ids)
+    found = {text: parts for text in set(persons) if (parts := _COUNTED.fullmatch(text))}
+    stems, endings = ({parts[name] for parts in found.values()} for name in ("stem", "ending"))
+    if len(stems) <= 2 * len(endings):
+        return persons
+    keys = np.array([found[text]["stem"] if text in found else text for text in persons], object)
+    if len(set(keys)) < len(set(persons)):
+        log.info("IDs that differ only in their ending are kept together, as %d groups.", len(set(keys)))
+    return keys
 
 
 def hides_visits(ids: np.ndarray) -> bool:

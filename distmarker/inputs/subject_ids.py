@@ -9,7 +9,7 @@ import pandas as pd
 
 from distmarker.errors import UserError, listing
 from distmarker.inputs.column_names import Role, ends_in_id, is_named, named
-from distmarker.inputs.people import hides_visits, people, people_and_visits
+from distmarker.inputs.people import hides_visits, kept_together, people, people_and_visits
 from distmarker.inputs.tables import Table
 from distmarker.inputs.times import is_date
 
@@ -36,6 +36,11 @@ def _could_identify(table: Table, column: str) -> bool:
     return bool(values) and not dated and not _mostly(others)
 
 
+def _counts_rows(table: Table, column: str) -> bool:
+    cells = list(table.text(column))
+    return any(cells == [str(start + row) for row in range(len(cells))] for start in (0, 1))
+
+
 def is_row_numbers(table: Table, column: str) -> bool:
     """Whether a column numbers the rows, as R and pandas do in a first column, sorted or not."""
     if is_named(column, Role.PERSON, Role.ID) or not table.is_numeric(column):
@@ -47,7 +52,7 @@ def is_row_numbers(table: Table, column: str) -> bool:
         return False
     if re.fullmatch(r"(X|V|\.\.\.)\.?\d?", column):  # R's names for a column that had none.
         return True
-    return column == table.columns[0] and cells[0] in ("0", "1") and (np.diff(cells.astype(int)) == 1).all()
+    return column == table.columns[0] and _counts_rows(table, column)
 
 
 def person_columns(table: Table) -> list[str]:
@@ -141,7 +146,7 @@ def find_id(table: Table, given: str | None = None) -> str:
 def person_keys(frame: pd.DataFrame, ids: np.ndarray) -> list[np.ndarray]:
     """Keys that are equal for rows of one person: by `ids`, and by any column named for the subject."""
     table = Table(frame[list(dict.fromkeys([*frame.columns[:1], *named(Role.PERSON, frame.columns)]))])
-    keys = [people(ids)]
+    keys = [kept_together(ids)]
     for column in person_columns(table):
         cells = people(table.labels(column))
         keys.append(np.where(cells == "", -1 - np.arange(len(table)), pd.factorize(cells)[0]))
@@ -157,7 +162,15 @@ def _id_columns(left: Table, right: Table, given: str | None) -> tuple[str, str]
         given = next((name for name in plain if left.has(name) and right.has(name)), None)
     first, second = (given if given and table.has(given) else None for table in (left, right))
     column = find_id(left, first)
-    return column, column if right is left else find_id(right, second)
+    other = column if right is left else find_id(right, second)
+    for table, own, theirs in [] if given else [(left, column, other), (right, other, column)]:
+        # Any numbers join to row numbers, and so a clean join would prove nothing.
+        if not is_named(own, Role.PERSON) and _counts_rows(table, own) and not is_named(theirs, Role.ID):
+            raise UserError(
+                f"Column {own!r} of {table.name} counts its rows, and the other table's ID is {theirs!r}. "
+                f"If they are the same IDs, pass --id {own!r}. Otherwise add {theirs!r} to {table.name}."
+            )
+    return column, other
 
 
 def _by_person(table: Table, column: str) -> Table:

@@ -52,12 +52,14 @@ def _check_widths(header: list[str], body: list[Row], name: str) -> None:
     """A row of another length has lost or gained a separator, and its values have changed columns."""
     named = max(at for at, cell in enumerate(header) if cell) + 1
     usual = Counter(len(cells) for _, cells in body).most_common(1)[0][0]
+    from_r = " If each row starts with R's row name, write the table with row.names = FALSE."
     for number, cells in body:
         if len(cells) < named or any(cells[len(header) :]) or len(cells) not in (usual, len(header)):
             raise UserError(
                 f"{name}, line {number}: the row starting {cells[0][:40]!r} has {len(cells)} cells, and the "
                 f"header has {len(header)}. Look for a missing or extra separator, such as an unquoted "
                 "comma in a value, or remove the line if it is a note."
+                + (from_r if usual == len(header) + 1 else "")
             )
 
 

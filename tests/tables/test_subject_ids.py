@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from distmarker.errors import UserError
-from distmarker.inputs.people import people, seen_among
-from distmarker.inputs.subject_ids import find_id
-from distmarker.inputs.tables import read_table
+from distmarker.inputs.people import kept_together, people, seen_among
+from distmarker.inputs.subject_ids import align_subjects, find_id, person_keys
+from distmarker.inputs.tables import Table, read_table
 
 N = 24
 ROWS, SHUFFLED = np.arange(1, N + 1), np.random.default_rng(0).permutation(3 * N)[:N]
@@ -32,6 +32,7 @@ def saved(tmp_path, columns):
         ({"code": [f"{n:03}" for n in ROWS], "volume": VOLUMES}, "code"),
         ({"ID": ROWS, "volume": VOLUMES}, "ID"),
         ({"ID": ROWS, "RID": SHUFFLED, "PTID": NAMES}, "RID"),
+        ({"REC_ID": SHUFFLED + 500, "PATNO": ROWS // 2 + 3000}, "PATNO"),
         ({"MRI ID": NAMES, "Subject ID": TWICE}, "Subject ID"),
         ({"FILE_ID": NAMES, "SUB_ID": ROWS}, "FILE_ID"),
         ({"t1": PATHS, "participant_id": NAMES}, "participant_id"),
@@ -91,7 +92,35 @@ def test_each_person_may_have_dates_of_their_own(form):
 )
 def test_numbered_people_stay_apart(form):
     ids = [form.format(n) for n in range(12)]
-    assert people(ids).tolist() == ids
+    assert people(ids).tolist() == kept_together(ids).tolist() == ids
+
+
+@pytest.mark.parametrize(
+    "endings", [("_1", "_2", "_3"), ("", ".1", ".2"), ("a", "b", "c"), ("-01", "-02", "-03")]
+)
+def test_a_bare_ending_is_no_visit_but_is_never_split(endings):
+    ids = np.array([f"P{n}{ending}" for n in range(8) for ending in endings], object)
+    assert people(ids).tolist() == ids.tolist()
+    assert pd.factorize(person_keys(pd.DataFrame({"id": ids}), ids)[0])[0].tolist() == list(
+        np.arange(24) // 3
+    )
+
+
+def test_an_id_that_counts_rows_joins_another_name_only_when_asked():
+    scores = Table(pd.DataFrame({"ID": ROWS, "volume": VOLUMES}), "scores.csv")
+    visits = Table(pd.DataFrame({"RID": np.repeat(ROWS, 2)}), "visits.csv")
+    for pair in (scores, visits), (visits, scores):
+        with pytest.raises(UserError, match=r"'ID' of scores.csv counts its rows"):
+            align_subjects(*pair, None)
+    alike = Table(pd.DataFrame({"id": np.repeat(ROWS, 2)}))
+    for other, given in (visits, "ID"), (alike, None):
+        assert align_subjects(scores, other, given)[0][1].tolist() == [str(row) for row in ROWS]
+
+
+def test_row_names_without_a_header_cell_are_explained(tmp_path):
+    pd.DataFrame({"RID": SHUFFLED, "volume": VOLUMES}).to_csv(tmp_path / "t.tsv", sep="\t", index_label=False)
+    with pytest.raises(UserError, match=r"row.names = FALSE"):
+        read_table(tmp_path / "t.tsv")
 
 
 def test_init_follows_the_same_rule(cli, tmp_path):
