@@ -66,11 +66,12 @@ def kept_together(ids: Iterable[object]) -> np.ndarray:
     persons = people(ids)
     found = {text: parts for text in set(persons) if (parts := _COUNTED.fullmatch(text))}
     stems, endings = ({parts[name] for parts in found.values()} for name in ("stem", "ending"))
-    if len(stems) <= 2 * len(endings):
-        return persons
-    keys = np.array([found[text]["stem"] if text in found else text for text in persons], object)
-    if len(set(keys)) < len(set(persons)):
-        log.info("IDs that differ only in their ending are kept together, as %d groups.", len(set(keys)))
+    counted = found if len(stems) > 2 * len(endings) else {}
+    spelling: dict[str, str] = {}
+    shortened = (counted[text]["stem"] if text in counted else text for text in persons)
+    keys = np.array([spelling.setdefault(text.casefold(), text) for text in shortened], object)
+    if len(spelling) < len(set(persons)):
+        log.info("IDs that differ only in ending or letter case stay together, as %d groups.", len(spelling))
     return keys
 
 

@@ -106,6 +106,10 @@ def test_a_bare_ending_is_no_visit_but_is_never_split(endings):
     )
 
 
+def test_an_id_typed_in_another_letter_case_is_never_split():
+    assert kept_together(["ab12", "AB12", "ab13"]).tolist() == ["ab12", "ab12", "ab13"]
+
+
 def test_an_id_that_counts_rows_joins_another_name_only_when_asked():
     scores = Table(pd.DataFrame({"ID": ROWS, "volume": VOLUMES}), "scores.csv")
     visits = Table(pd.DataFrame({"RID": np.repeat(ROWS, 2)}), "visits.csv")
