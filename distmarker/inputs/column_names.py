@@ -22,7 +22,8 @@ class Role(Enum):
     """Usually the subject, but some tables number their rows so. FreeSurfer's first column is one."""
     FAMILY = (f"(fam(ily)?|pedigree|kindred){_NUMBER}|fid",)
     ROW_NUMBER = (rf"(row|line|obs(ervation)?){_NUMBER}|rownames?|index|level0|(unnamed|column)\d+|",)
-    SESSION = (f"(session|ses){_NUMBER}", "viscode2", "viscode", f"visit{_NUMBER}")
+    SESSION = (f"session{_NUMBER}|ses(id|no|nr|num)", "viscode2", "viscode", f"visit{_NUMBER}")
+    """A bare SES is socioeconomic status."""
     SITE = (f"{_IMAGING}(site|centre|center){_NUMBER}(name)?",)
     BATCH = (f"{_IMAGING}(site|centre|center|scanner|batch|study|cohort){_NUMBER}(name)?",)
     """Any place or batch, whose numbers are codes and not amounts."""

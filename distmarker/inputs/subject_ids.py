@@ -10,6 +10,7 @@ import pandas as pd
 from distmarker.errors import UserError, listing
 from distmarker.inputs.column_names import Role, ends_in_id, is_named, named
 from distmarker.inputs.people import hides_visits, kept_together, people, people_and_visits
+from distmarker.inputs.table_numbers import is_number
 from distmarker.inputs.tables import Table
 from distmarker.inputs.times import is_date
 
@@ -30,8 +31,9 @@ def _mostly(found: list[bool]) -> bool:
 
 def _could_identify(table: Table, column: str) -> bool:
     """Whether a column's cells are something other than paths, dates or measurements."""
-    values = _values(table, column)
-    dated = not table.is_numeric(column) and _mostly([is_date(text) for text in values])
+    values = sorted(_values(table, column))
+    values = values[:: 1 + len(values) // 200]
+    dated = _mostly([is_date(text) and not is_number(text) for text in values])
     others = [bool(_PATH.search(text) or _FRACTION.fullmatch(text)) for text in values]
     return bool(values) and not dated and not _mostly(others)
 

@@ -57,7 +57,7 @@ def test_columns_keep_their_gaps_and_categories(made, cli, tmp_path):
 def test_another_table_is_joined_by_id(cli, tmp_path):
     volumes = np.random.default_rng(0).uniform(1, 9, (4, 12)).round(2)
     volumes[3] = volumes[0]
-    other = pd.DataFrame(volumes).add_prefix("Left-").assign(empty="", DX="AD", site=[1, 2, 3, 4])
+    other = pd.DataFrame(volumes).add_prefix("Left-").assign(SES="", DX="AD", site=[1, 2, 3, 4])
     other.insert(0, "Measure:volume", ["d", "a", "z", "b"])
     other.to_csv(tmp_path / "aseg.stats", sep="\t")
     pd.concat([TABLE, TABLE.iloc[[2]]]).to_csv(tmp_path / "t.csv", index=False)

@@ -4,7 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 
 from nibabel.filename_parser import splitext_addext
@@ -68,6 +68,17 @@ def _read_many(urls: list[str]) -> list[ScanFile | str]:
         return list(pool.map(_read_one, urls))
 
 
+def _sharing_grids(read: list[ScanFile | str]) -> list[ScanFile | str]:
+    """Equal headers as one object, as they were on the workers, so that each grid is compared once."""
+    known: dict[tuple, Header] = {}
+
+    def shared(scan: ScanFile) -> ScanFile:
+        key = scan.header.grid.shape, scan.header.grid.affine.tobytes(), scan.header.oriented
+        return replace(scan, header=known.setdefault(key, scan.header))
+
+    return [shared(each) if isinstance(each, ScanFile) else each for each in read]
+
+
 def read_headers(
     urls: dict[int, str], workers: Callable[[], Runner] | None = None
 ) -> tuple[dict[int, ScanFile], dict[int, str]]:
@@ -81,6 +92,7 @@ def read_headers(
         runner.expect(Folder.beside(listed[0])[0].url)
         tasks = [listed[start : start + _PER_TASK] for start in range(0, len(listed), _PER_TASK)]
         read = list(chain.from_iterable(runner.map(_read_many, tasks, label="Reading headers")))
+        read = _sharing_grids(read)
     else:
         read = _read_many(listed)
     found = dict(zip(urls, read, strict=True))
