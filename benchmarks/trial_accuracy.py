@@ -9,13 +9,10 @@ import sys
 import numpy as np
 from scipy import optimize, stats
 
+from benchmarks.trial_cohorts import advice_on, cohorts, print_studies, two_visits
 from benchmarks.trial_power import simulated_power
 from distmarker.settings.trials import SampleSize, schedule
-from distmarker.trials.bootstrap import draw_counts
-from distmarker.trials.measures import Change, Conversion, Slope
-from distmarker.trials.models.mixed import Lines
-from distmarker.trials.rules.curve import trace_curve
-from distmarker.trials.rules.subgroups import SHARES
+from distmarker.trials.rules.candidates import SHARES
 from distmarker.workflows.sample_size import sample_size
 
 RESAMPLES = 2000
@@ -43,7 +40,7 @@ TRIALS = {
 def linear_study(random, subjects, mean, correlation):
     """A standard normal marker, and a decline of SD 1 that is faster where the marker is low."""
     marker, noise = random.normal(size=(2, subjects))
-    return Change(mean - correlation * marker + math.sqrt(1 - correlation**2) * noise), marker
+    return two_visits(mean - correlation * marker + math.sqrt(1 - correlation**2) * noise), marker, "change"
 
 
 def true_effect(mean, correlation, cutoff):
@@ -58,14 +55,15 @@ def best_reduction(mean, correlation):
 
 def curves(study, runs, keep, resamples=RESAMPLES):
     """Analyse `runs` studies, each with its own subjects and resamples."""
-    for run in range(runs):
-        measure, marker = study(np.random.default_rng([run, 1]))
-        yield trace_curve(measure, marker, keep, draw_counts(len(marker), resamples, run))
+    for random, seed in cohorts(runs):
+        cohort, marker, design = study(random)
+        settings = {"design": design, "keep": [f"x={keep}"] if keep else [], "resamples": resamples}
+        yield advice_on(*cohort, {"x": marker}, seed=seed, **settings)[0]
 
 
 def reductions(found):
     """The estimates, lower bounds and upper bounds."""
-    return np.array([(c.headline.ratio, c.headline.ratio_low, c.headline.ratio_high) for c in found]).T ** 2
+    return np.array([(a.best.reduction, a.best.reduction_low, a.best.reduction_high) for a in found]).T
 
 
 def noise(runs, keep, resamples=RESAMPLES):
@@ -82,14 +80,15 @@ def gain(runs, truth, keep, resamples=RESAMPLES):
 def coverage(study, truth, runs, resamples=RESAMPLES):
     """How often the intervals hold `truth(cutoff)`: at cut-offs that keep 150 or more, and the headline's."""
     rows, headlines = [], []
-    for curve in curves(study, runs, "low", resamples):
-        effects = [truth(math.inf if row["keep"] == 1 else row["cutoff"]) for row in curve.rows]
-        pairs = zip(curve.rows, effects, strict=True)
+    for advice in curves(study, runs, "low", resamples):
+        effects = [truth(math.inf if row["keep"] == 1 else row["cutoff"]) for row in advice.courses]
+        pairs = zip(advice.courses, effects, strict=True)
         rows.append(
-            [row["effect_low"] <= e <= row["effect_high"] for row, e in pairs if row["subjects"] >= 150]
+            [row["effect_low"] <= e <= row["effect_high"] for row, e in pairs if row["at_baseline"] >= 150]
         )
-        chosen = effects[curve.rows.index(curve.chosen)] / effects[0]
-        headlines.append(curve.headline.ratio_low <= chosen <= curve.headline.ratio_high)
+        best = advice.best
+        chosen = advice.sizer.reduction(effects[0], truth(best.course["cutoff"]) / effects[0])
+        headlines.append(best.reduction_low <= chosen <= best.reduction_high)
     return np.mean(rows, axis=0), np.mean(headlines)
 
 
@@ -123,22 +122,25 @@ def other_designs(strength):
 
     def skewed_study(random):
         marker, decline = skewed(random, 400)
-        return Change(decline), marker
+        return two_visits(decline), marker, "change"
 
     def adjusted_study(random):
         marker, decline, start = adjusted(random, 400)
-        return Change(decline, [start]), marker
+        return two_visits(decline, start), marker, "ancova"
 
     def onset_study(random):
         marker, months = onset(random, 400)
         last = random.choice([6, 12, 18, 24], 400, p=[0.1, 0.1, 0.1, 0.7])
-        return Conversion(np.minimum(np.ceil(months / 6) * 6, last), months <= last, 24), marker
+        converted = np.where(12 * years <= last[:, None], 12 * years >= months[:, None], np.nan)
+        return (converted, 12 * years), marker, "conversion"
 
     def slope_study(random):
         marker, slope = slopes(random, 400)
-        subject, visit = np.nonzero((random.random((400, len(years))) < 0.8) | (years == 0))
-        values = random.normal(0, 2, 400)[subject] + slope[subject] * years[visit]
-        return Slope(Lines.of(subject, years[visit], values + random.normal(size=len(visit))), years), marker
+        values = (
+            random.normal(0, 2, (400, 1)) + np.outer(slope, years) + random.normal(size=(400, len(years)))
+        )
+        attended = (random.random(values.shape) < 0.8) | (years == 0)
+        return (np.where(attended, values, np.nan), 12 * years), marker, "slope"
 
     def residual_sd(decline, start):
         return decline.std() * math.sqrt(1 - np.corrcoef(decline, start)[0, 1] ** 2)
@@ -167,7 +169,7 @@ def _power_rows(scale):
 def _noise_rows(scale):
     yield "Noise marker, direction", "Median reduction", "Smallest", "False claims"
     for keep in ("low", None):
-        estimate, low, _ = noise(2000 // scale, keep)
+        estimate, low, _ = noise(1000 // scale, keep)
         median, smallest = np.nanmedian(estimate), np.nanmin(estimate)
         yield "given" if keep else "learned", f"{median:.2f}", f"{smallest:.2f}", f"{np.mean(low > 1):.1%}"
 
@@ -182,7 +184,7 @@ def _gain_rows(scale):
     )
     for truth in (2, 4, 10):
         for keep in ("low", None):
-            estimate, low, high = gain(2000 // scale, truth, keep)
+            estimate, low, high = gain(1000 // scale, truth, keep)
             shares = f"{np.mean(low > 1):.1%}", f"{np.mean((low <= truth) & (truth <= high)):.1%}"
             yield truth, "given" if keep else "learned", f"{np.median(estimate) / truth:.2f}", *shares
 
@@ -193,7 +195,7 @@ def _coverage_rows(scale):
         rows, headline = coverage(
             lambda random, m=mean, r=correlation: linear_study(random, 500, m, r),
             lambda cutoff, m=mean, r=correlation: true_effect(m, r, min(cutoff, 8)),
-            2000 // scale,
+            1000 // scale,
         )
         yield mean, correlation, f"{rows.min():.1%} to {rows.max():.1%}", f"{headline:.1%}"
 
@@ -201,7 +203,7 @@ def _coverage_rows(scale):
 def _design_rows(scale):
     yield "Outcome", "Coverage by cut-off", "Headline coverage", "False claims from noise, direction learned"
     for (name, study, truth), (_, null, _) in zip(other_designs(0.4), other_designs(0), strict=True):
-        rows, headline = coverage(study, truth, 1000 // scale, 1000)
+        rows, headline = coverage(study, truth, 500 // scale, 1000)
         claims = np.mean(reductions(curves(null, 500 // scale, None, 1000))[1] > 1)
         yield name, f"{rows.min():.1%} to {rows.max():.1%}", f"{headline:.1%}", f"{claims:.1%}"
 
@@ -215,9 +217,4 @@ STUDIES = {
 }
 
 if __name__ == "__main__":
-    for study_name in [name for name in STUDIES if name in sys.argv] or STUDIES:
-        for number, cells in enumerate(STUDIES[study_name](100 if "--quick" in sys.argv else 1)):
-            print("| " + " | ".join(map(str, cells)) + " |", flush=True)
-            if number == 0:
-                print("|---" * len(cells) + "|")
-        print()
+    print_studies(STUDIES, sys.argv)

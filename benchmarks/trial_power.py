@@ -33,7 +33,7 @@ def _slopes(settings, treated, random):
     slope = settings.slope * (1 - settings.slowing * treated)
     slope += np.sqrt(settings.slope_variance) * (link * level + np.sqrt(1 - link**2) * rest)
     leaves = np.where(
-        random.random(subjects) < settings.dropout, random.uniform(0, years[-1], subjects), np.inf
+        random.random(subjects) < (settings.dropout or 0), random.uniform(0, years[-1], subjects), np.inf
     )
     who, visit = np.nonzero(years <= leaves[:, None])
     values = np.sqrt(settings.intercept_variance or 30) * level[who] + slope[who] * years[visit]
@@ -51,7 +51,7 @@ def simulated_power(settings, controls, treated, trials):
     for _ in range(trials):
         arm = np.arange(controls + treated) >= controls
         if settings.design != "slope":
-            arm = arm[random.random(len(arm)) >= settings.dropout]
+            arm = arm[random.random(len(arm)) >= (settings.dropout or 0)]
         results.append(analysis(settings, arm, random))
     statistic, freedom = np.array(results).T
     return np.mean(stats.t.sf(np.abs(statistic), freedom) < settings.alpha / settings.sides)

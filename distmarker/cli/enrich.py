@@ -11,12 +11,24 @@ from cyclopts import Parameter
 from distmarker.cli.common import FLAT, Json, Overwrite, print_json, print_table
 from distmarker.settings.designs import find_design
 from distmarker.settings.trials import Enrich
-from distmarker.trials.wording import DIRECTION_SOURCES, amount, count, describe_ratio, describe_trial, factor
+from distmarker.trials.table_wording import (
+    EXTRA_COLUMNS,
+    cutoffs,
+    describe_marker,
+    describe_ratio,
+    describe_shares,
+    extra_columns,
+    weighted,
+)
+from distmarker.trials.wording import BASELINES, DIRECTION_SOURCES, amount, count, describe_trial, duration
 
 if TYPE_CHECKING:
+    from distmarker.trials.design import Design
     from distmarker.workflows.enrich import Enrichment
 
 Row = dict[str, Any]
+_MOST_RATIOS = 10
+"""Pairs of markers that are compared on the terminal. ratios.csv has them all."""
 
 
 def _say(text: str, indent: str = "") -> None:
@@ -24,34 +36,29 @@ def _say(text: str, indent: str = "") -> None:
     print(textwrap.fill(text, width, initial_indent=indent, subsequent_indent=indent))
 
 
-def _curve_line(row: Row) -> list[str]:
-    sign = "≤" if row["direction"] == "low" else "≥"
+def _curve_line(row: Row, bounds: list[list[str]], extras: list[str]) -> list[str]:
     sized = count(row["n_per_arm"]) != "none"
     return [
         f"{row['keep']:.0%}",
-        "all" if row["keep"] == 1 else f"{sign} {row['cutoff']:.6g}",
-        f"{row['subjects']}{'*' if row['few_changed'] else ''}",
+        cutoffs(bounds),
+        f"{row['subjects']}{'*' * row['few_changed']}",
         f"{amount(row['mean_change'])} ± {amount(row['sd_change'])}",
         count(row["n_per_arm"]),
         f"{count(row['n_low'])} to {count(row['n_high'])}" if sized else row["note"].split(";")[0],
-        *(
-            count(row[name]) if sized else ""
-            for name in ("screened", "cost", "n_without_marker")
-            if name in row
-        ),
+        count(row["screened"]) if sized else "",
+        *(EXTRA_COLUMNS[name][1](row[name]) for name in extras),
     ]
 
 
-def _print_outcome(outcome: Row, tables: dict[str, list[Row]], design: str) -> None:
-    rows = {
-        name: [row for row in table if row["outcome"] == outcome["outcome"]] for name, table in tables.items()
-    }
+def _print_sample(outcome: Row, rows: dict[str, list[Row]], of_events: bool) -> None:
     worse = f"Worse is {outcome['worse']} ({DIRECTION_SOURCES[outcome['worse_from']]})."
     print()
     _say(
         f"{outcome['outcome']}: {outcome['subjects']} subjects analysed, {outcome['left_out']} left out. "
-        + ("Converting is worse." if find_design(design).of_events else worse)
+        + ("The event is worse." if of_events else worse)
     )
+    if outcome["parts"]:
+        _say(f"In z-scores that all point that way, it is {weighted(outcome['parts'])}.", "  ")
     for excluded in rows["exclusions"]:
         means = [
             f"{row['variable']} {amount(row['mean'])} against {amount(row['kept_mean'])}"
@@ -60,52 +67,57 @@ def _print_outcome(outcome: Row, tables: dict[str, list[Row]], design: str) -> N
         ]
         beside = f" (mean {'; '.join(means)} in those kept)" if means else ""
         _say(f"{excluded['subjects']} {excluded['reason']}{beside}", "  ")
+    _say(describe_shares(outcome), "  ")
     if len(rows["windows"]) > 1:
         sizes = [f"{row['window']:g} months, {count(row['n_per_arm'])}" for row in rows["windows"]]
-        _say(f"Unenriched size per arm, by window: {'; '.join(sizes)}.", "  ")
-    for summary, check in zip(rows["summary"], rows["checks"], strict=True):
-        curve = [row for row in rows["enrichment"] if row["marker"] == summary["marker"]]
-        print()
-        _say(
-            f"{summary['marker']}, keeping {summary['direction']} values "
-            f"({DIRECTION_SOURCES[summary['direction_from']]}). Correlation with change "
-            f"{factor(check['correlation'])}; coefficient of variation {factor(check['cv'])}."
+        _say(f"Unenriched size per arm, by window ({outcome['window']:g} is used): {'; '.join(sizes)}.", "  ")
+
+
+def _print_outcome(outcome: Row, tables: dict[str, list[Row]], design: "Design") -> None:
+    rows = {
+        name: [row for row in table if row["outcome"] == outcome["outcome"]] for name, table in tables.items()
+    }
+    _print_sample(outcome, rows, design.of_events)
+    for head, check in zip(rows["headlines"], rows["checks"], strict=True):
+        curve, saved = (
+            [r for r in rows[name] if r["marker"] == head["marker"]] for name in ("enrichment", "curves")
         )
-        change = find_design(design).quantity
-        extras = [
-            title
-            for name, title in (("cost", "Cost"), ("n_without_marker", "Without marker"))
-            if name in curve[0]
-        ]
+        print()
+        _say(describe_marker(head, check))
+        extras = extra_columns(curve)
         header = [
             "Keep",
             "Cut-off",
             "Subjects",
-            f"{change} ± SD",
+            f"{design.quantity} ± SD",
             "Per arm",
             "95% interval",
             "Screened",
-            *extras,
         ]
-        print_table(header, map(_curve_line, curve))
+        lines = (_curve_line(row, own["rule"], extras) for row, own in zip(curve, saved, strict=True))
+        print_table([*header, *(EXTRA_COLUMNS[name][0] for name in extras)], lines)
     if any(row["few_changed"] for row in rows["enrichment"]):
         _say("* Fewer than 30 subjects changed.")
-    for row in rows["ratios"]:
-        if row["share"] == 0.5:
-            _say(describe_ratio(row))
+    for row in [row for row in rows["ratios"] if row["share"] == 0.5][:_MOST_RATIOS]:
+        _say(describe_ratio(row))
 
 
 def print_enrichment(result: "Enrichment", settings: Enrich) -> None:
     """Print the curves and, last, the verdicts."""
     tables = {name: frame.to_dict("records") for name, frame in result.tables.items()}
-    baseline = "time 0" if result.effects.baseline == "zero" else "each subject's first visit"
+    effects = result.effects
+    tables |= {"curves": effects.curves, "headlines": effects.headlines}
     _say(
-        f"{settings.horizon:g} months from {baseline}; {100 * settings.slowing:g}% slowing, "
-        f"{100 * settings.power:g}% power; {describe_trial(settings, settings.design)}."
+        f"{duration(settings.horizon)} from {BASELINES[effects.baseline]}; {100 * settings.slowing:g}% "
+        f"slowing, {100 * settings.power:g}% power; "
+        f"{describe_trial(settings, settings.design, own_loss=True)}."
         + ("" if settings.allocation == 1 else " Sizes per arm are the control arm's.")
     )
-    for outcome in result.effects.outcomes:
-        _print_outcome(outcome, tables, settings.design)
+    for outcome in effects.outcomes:
+        _print_outcome(outcome, tables, find_design(settings.design))
+    if result.protocols:
+        print()
+        _say("A paragraph for the protocol of each trial below is in protocol.csv and report.html.")
     for row in tables["summary"]:
         print()
         _say(row["statement"])
@@ -113,7 +125,7 @@ def print_enrichment(result: "Enrichment", settings: Enrich) -> None:
 
 def command(
     scores: Annotated[str, Parameter(help="Table of baseline markers; may be the visits table itself.")],
-    visits: Annotated[str, Parameter(help="Table with one row per subject and visit.")],
+    visits: Annotated[str, Parameter(help="Table of visits, or of times to an event.")],
     /,
     *,
     out: Annotated[str, Parameter(help="Folder for the results.")],

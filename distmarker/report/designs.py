@@ -7,18 +7,17 @@ from typing import Any
 
 from distmarker.settings.trials import Sizing
 from distmarker.trials.effects import Effects
-from distmarker.trials.sizes import size_tables
-from distmarker.trials.wording import count, rule
+from distmarker.trials.sizes import SizeTables, size_tables
+from distmarker.trials.wording import count, whom
 
 SLOWINGS = (0.1, 0.2, 0.25, 0.3, 0.4, 0.5)
 POWERS = (0.8, 0.85, 0.9, 0.95)
 
 
 def _sizes(row: Mapping[str, Any]) -> list[float | None]:
-    """Per arm, in all and screened; None where there is no size."""
-    return [
-        int(row[name]) if math.isfinite(row[name]) else None for name in ("n_per_arm", "n_total", "screened")
-    ]
+    """Per arm, in all, screened, and screened with the marker; None where there is no size."""
+    names = ("n_per_arm", "n_total", "screened", "scanned")
+    return [int(row[name]) if math.isfinite(row[name]) else None for name in names]
 
 
 def _interval(row: Mapping[str, Any]) -> str:
@@ -26,8 +25,16 @@ def _interval(row: Mapping[str, Any]) -> str:
 
 
 def _cutoff(row: Mapping[str, Any]) -> dict[str, str]:
-    whom = f"{rule(row['marker'], row['direction'], row['cutoff'])} ({row['keep']:.0%})"
-    return {"label": "Everyone" if row["keep"] == 1 else whom, "note": row["note"]}
+    label = f"{whom(row['bounds'])} ({row['keep']:.0%})" if row["bounds"] else "Everyone"
+    return {"label": label, "note": row["note"]}
+
+
+def curve_rows(effects: Effects, tables: SizeTables) -> dict[tuple[str, str], list[dict[str, Any]]]:
+    """The rows of enrichment.csv, each with its rule's `bounds`, by marker and outcome."""
+    curves: dict[tuple[str, str], list[dict[str, Any]]] = {}
+    for row, saved in zip(tables.enrichment.to_dict("records"), effects.curves, strict=True):
+        curves.setdefault((row["marker"], row["outcome"]), []).append(row | {"bounds": saved["rule"]})
+    return curves
 
 
 def designs(effects: Effects, sizing: Sizing) -> dict[str, Any]:
@@ -40,9 +47,7 @@ def designs(effects: Effects, sizing: Sizing) -> dict[str, Any]:
     pairs: dict[tuple[str, str], dict[str, Any]] = {}
     for slowing, power in product(slowings, powers):
         tables = size_tables(effects, sizing.model_copy(update={"slowing": slowing, "power": power}))
-        curves: dict[tuple[str, str], list] = {}
-        for row in tables.enrichment.to_dict("records"):
-            curves.setdefault((row["marker"], row["outcome"]), []).append(row)
+        curves = curve_rows(effects, tables)
         for advised in tables.summary.to_dict("records"):
             key = advised["marker"], advised["outcome"]
             if key not in pairs:

@@ -19,7 +19,7 @@ def _style(number: int) -> dict:
 
 
 def _panel(axes: Axes, rows: pd.DataFrame, markers: list[str]) -> None:
-    axes.set(xlim=(104, 0), xlabel="Share of those screened who are enrolled (%)")
+    axes.set(xlim=(104, 0), xlabel="Share of the eligible who are enrolled (%)")
     axes.spines[["top", "right"]].set_visible(False)
     if rows["n_per_arm"].isna().all():
         axes.text(0.5, 0.5, "No decline to slow", ha="center", transform=axes.transAxes)
@@ -60,7 +60,10 @@ def enrichment_curves(enrichment: pd.DataFrame) -> Figure:
         sides = rows.groupby("marker")["direction"].first()
         handles = [Line2D([], [], **_style(number)) for number in range(len(markers))]
         legend = axes.legend(
-            handles, [f"{sides[name]} {name}" for name in markers], fontsize=9, frameon=False
+            handles,
+            [f"{sides[name]} {name}".removeprefix("pair ") for name in markers],
+            fontsize=9,
+            frameon=False,
         )
         for text in legend.get_texts():
             text.set_parse_math(False)

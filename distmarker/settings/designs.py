@@ -11,8 +11,10 @@ if TYPE_CHECKING:
 DESIGNS = {
     "change": "distmarker.trials.designs.change:Change",
     "ancova": "distmarker.trials.designs.ancova:Ancova",
+    "mmrm": "distmarker.trials.designs.mmrm:Mmrm",
     "slope": "distmarker.trials.designs.slope:Slope",
     "conversion": "distmarker.trials.designs.conversion:Conversion",
+    "survival": "distmarker.trials.designs.survival:Survival",
 }
 
 

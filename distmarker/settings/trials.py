@@ -1,25 +1,38 @@
 """Settings of `sample-size` and `enrich`."""
 
 import math
+from itertools import accumulate
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from distmarker.settings.base import Seed, Settings, as_flags
+from distmarker.settings.column_sets import column_sets, weighted_columns
 from distmarker.settings.conditions import Condition, Conditions, conditions
 from distmarker.settings.designs import DESIGNS, find_design
 from distmarker.settings.durations import Months
 
 Design = Annotated[str, AfterValidator(lambda name: find_design(name) and name)]
 _DESIGN = f"How the trial is analysed: {', '.join(DESIGNS)}."
-_VISIT_EVERY = "Slope design: months between the planned trial's visits."
+_VISIT_EVERY = "Months between the planned trial's visits."
+
+
+def _split_at_commas(given: object) -> object:
+    entries = [given] if isinstance(given, str) else given
+    if not isinstance(entries, list):
+        return given
+    return [own for entry in entries for own in (entry.split(",") if isinstance(entry, str) else [entry])]
+
+
+Numbers = Annotated[list[float], BeforeValidator(_split_at_commas)]
+"""Given one by one, or as 1,2,3."""
 
 
 class Trial(Settings):
     """The planned two-arm trial."""
 
     slowing: float = Field(
-        0.25, description="Share of the decline, or of the conversions, that the treatment prevents."
+        0.25, description="Share of the decline, the conversions or the hazard that the treatment prevents."
     )
     power: float = Field(0.8, description="Chance of detecting that slowing.")
     alpha: float = Field(0.05, gt=0, lt=0.5, description="Significance level.")
@@ -28,7 +41,25 @@ class Trial(Settings):
         "normal", description="Normal approximation, or the t-test (change and ancova designs)."
     )
     allocation: float = Field(1.0, gt=0, description="Treated subjects per control.")
-    dropout: float = Field(0.0, ge=0, lt=1, description="Share of subjects lost by the last visit.")
+    dropout: float | None = Field(
+        None,
+        ge=0,
+        lt=1,
+        description="Share of subjects lost by the horizon. Default: none; but for mmrm and survival, enrich "
+        "takes each subgroup's own loss.",
+    )
+    retention: Numbers | None = Field(
+        None,
+        description="Mmrm, instead of --dropout: the share left at each visit after baseline, as 1,0.9,0.8.",
+    )
+    accrual: Months = Field(
+        0.0, ge=0, description="Survival: months of enrolment. The trial ends a horizon after the last joins."
+    )
+
+    @property
+    def given_retention(self) -> list[float] | None:
+        """The share still followed at each visit after baseline, if the user gave it."""
+        return self.retention
 
     @model_validator(mode="after")
     def _is_possible(self) -> Self:
@@ -37,6 +68,14 @@ class Trial(Settings):
                 f"A power of {self.power:g} is impossible: it must lie above alpha ({self.alpha:g}) "
                 "and below 1. For 80%, give --power 0.8."
             )
+        if self.retention and self.dropout is not None:
+            raise ValueError("Give --dropout or --retention, not both.")
+        if (left := self.retention) and not (
+            left == sorted(left, reverse=True) and 0 < left[-1] <= left[0] <= 1
+        ):
+            raise ValueError(
+                "--retention takes shares from 1 to above 0 that never rise, such as 0.95,0.9,0.8."
+            )
         if not 0 < self.slowing <= 1:
             raise ValueError(
                 f"A slowing of {self.slowing:g} is impossible: it is a share of the decline, above 0 "
@@ -44,10 +83,11 @@ class Trial(Settings):
             )
         return self
 
-    def check_test(self, design: Design) -> None:
-        """Refuse a test that the design does not have."""
+    def check_options(self, design: str) -> None:
+        """Refuse what the design does not have."""
         if self.test == "t" and "test" not in find_design(design).options:
             raise ValueError(f"--test t applies to --design {_designs_with('test')}, not to {design}.")
+        _refuse_others_options(design, retention=self.retention, accrual=self.accrual)
 
 
 def schedule(horizon: float, visit_every: float) -> list[float]:
@@ -57,16 +97,21 @@ def schedule(horizon: float, visit_every: float) -> list[float]:
 
 
 _FIGURES = {"change", "sd", "correlation", "rate", "slope", "slope_variance", "residual_variance"}
-_FIGURES |= {"intercept_variance", "horizon", "last_visit"}
+_FIGURES |= {"intercept_variance", "horizon", "last_visit", "correlations"}
 
 
 def _designs_with(option: str) -> str:
     return " or ".join(name for name in DESIGNS if option in find_design(name).options)
 
 
-def _ignored_by(design: str) -> dict[str, str]:
-    used = "visit_every" in find_design(design).options
-    return {} if used else {"visit_every": f"by the {design} design, which fits no slopes"}
+def _refuse_others_options(design: str, **used: object) -> None:
+    for option, value in used.items():
+        if value and option not in find_design(design).options:
+            raise ValueError(f"{as_flags([option])} needs --design {_designs_with(option)}.")
+
+
+def _ignored_by(design: str, used: frozenset[str]) -> dict[str, str]:
+    return {} if "visit_every" in used else {"visit_every": f"by the {design} design, which fits no slopes"}
 
 
 class SampleSize(Trial):
@@ -80,18 +125,25 @@ class SampleSize(Trial):
         ge=-1,
         le=1,
         description="Ancova: correlation of baseline with the change (not with the final value). "
-        "Slope: correlation of the random intercepts and slopes.",
+        "Mmrm: of the changes at the first and last visits. Slope: of the random intercepts and slopes.",
     )
-    rate: float | None = Field(None, gt=0, le=1, description="Share of untreated subjects who convert.")
+    correlations: Numbers | None = Field(
+        None, description="Mmrm, instead of --correlation: of each pair of visits, as 1-2,1-3,2-3 for three."
+    )
+    rate: float | None = Field(
+        None, gt=0, le=1, description="Share of untreated subjects with the event by the horizon."
+    )
     slope: float | None = Field(None, description="Mean change per year without treatment.")
     slope_variance: float | None = Field(None, ge=0, description="Variance of subjects' yearly slopes.")
     residual_variance: float | None = Field(None, gt=0, description="Variance about a subject's line.")
     intercept_variance: float | None = Field(
         None, ge=0, description="Variance of subjects' intercepts; needed for slopes with dropout."
     )
-    horizon: Months | None = Field(None, gt=0, description="Slope design: the trial's length in months.")
+    horizon: Months | None = Field(
+        None, gt=0, description="Mmrm, slope and survival: the months of follow-up."
+    )
     visit_every: Months = Field(6.0, ge=0.25, description=_VISIT_EVERY)
-    last_visit: list[float] | None = Field(
+    last_visit: Numbers | None = Field(
         None,
         description="Slope design, instead of --dropout: the share last seen at each visit, baseline first.",
     )
@@ -107,14 +159,19 @@ class SampleSize(Trial):
         """What is solved for."""
         return self.solve or ("size" if self.n_per_arm is None else "power")
 
+    @property
+    def given_retention(self) -> list[float] | None:
+        return list(accumulate(self.last_visit[:0:-1]))[::-1] if self.last_visit else self.retention
+
     def ignored(self) -> dict[str, str]:
-        return super().ignored() | _ignored_by(self.design)
+        design = find_design(self.design)
+        return super().ignored() | _ignored_by(self.design, design.options | design.figures)
 
     @model_validator(mode="after")
     def _describes_the_design(self) -> Self:
-        self.check_test(self.design)
+        self.check_options(self.design)
         given = {name for name in _FIGURES if getattr(self, name) is not None}
-        needed = find_design(self.design).needed_figures(self)
+        needed = find_design(self.design).needed_figures(self) - {"visit_every"}
         if stray := given - needed:
             raise ValueError(
                 f"The {self.design} design does not use {as_flags(sorted(stray))}. Check --design."
@@ -153,13 +210,21 @@ class SampleSize(Trial):
 class Sizing(Trial):
     """All that turns saved effects into sizes and costs. Changing these needs no resampling."""
 
-    cost_screen: float | None = Field(None, ge=0, description="Price of screening one person.")
+    cost_screen: float | None = Field(
+        None, ge=0, description="Price of screening one person with the marker."
+    )
     cost_participant: float | None = Field(None, ge=0, description="Price of one enrolled subject.")
+
+    objective: Literal["size", "cost"] = Field(
+        "size", description="Advise the smallest trial, or the cheapest."
+    )
 
     @model_validator(mode="after")
     def _both_prices(self) -> Self:
         if (self.cost_screen is None) != (self.cost_participant is None):
             raise ValueError("Give both --cost-screen and --cost-participant; either may be 0.")
+        if self.objective == "cost" and self.cost_screen is None:
+            raise ValueError("--objective cost needs --cost-screen and --cost-participant.")
         return self
 
 
@@ -176,17 +241,40 @@ def given(entries: list[str], name: str) -> list[str]:
 class Analysis(Settings):
     """How effects are measured from markers and visits."""
 
-    outcome: list[str] = Field(min_length=1, description="Column of an outcome in the visits. Repeatable.")
-    time: str = Field(description="Column of visit times: numbers, visit codes or dates.")
+    outcome: list[str] = Field([], description="Column of an outcome in the visits. Repeatable.")
+    composite: list[str] = Field(
+        [],
+        description="NAME=COLUMN,COLUMN: an outcome that is the mean of z-scores. COLUMN:2 doubles a weight.",
+    )
+    learn_weights: bool = Field(
+        False, description="Give composites their most sensitive weights, out of fold."
+    )
+    time: str = Field(
+        description="Column of visit times (numbers, visit codes or dates), or of the time to an event."
+    )
     time_unit: Literal["days", "weeks", "months", "years"] | None = Field(
         None, description="Unit of the time column, if it holds numbers."
     )
     horizon: Months = Field(gt=0, description="The trial's length in months, or with a unit, as in 24w.")
-    window: Months = Field(6.0, ge=0, description="Months that the last visit may lie from the horizon.")
+    window: Months | None = Field(
+        None,
+        ge=0,
+        description="Months that the last visit may lie from the horizon. Default: a quarter of the horizon, "
+        "at most 6, and at most halfway to the next visit.",
+    )
     id: str | None = Field(None, description="Column of subject IDs. Default: the one that plainly is.")
-    marker: list[str] = Field(["score"], min_length=1, description="Column of a marker. Repeatable.")
+    marker: list[str] = Field([], description="Column of a marker. Repeatable. Default: score.")
+    pairs: bool = Field(False, description="Also search for the best rule on two of the markers at once.")
+    combine: list[str] = Field([], description="NAME=COLUMN,COLUMN: learn one marker that predicts decline.")
+    rule: Conditions[list[str]] = Field(
+        [], description="A bound of a rule fixed in advance, such as 'x>=2'. Repeatable."
+    )
+    rule_from: str | None = Field(
+        None, description="An earlier result, whose rule is confirmed in other subjects."
+    )
     where: Conditions[list[str]] = Field(
-        [], description="COLUMN=VALUE, or a bound such as 'MMSE>=24', at baseline. Picks the population."
+        [],
+        description="At baseline. COLUMN=VALUE picks the population; a bound such as 'MMSE>=24' screens it.",
     )
     worse: list[str] = Field(
         [],
@@ -194,7 +282,7 @@ class Analysis(Settings):
     )
     keep: list[str] = Field(
         [],
-        description="MARKER=low or MARKER=high: whom to enrol. Default: low for score, "
+        description="MARKER=low, high or middle: whom to enrol. Default: low for score, "
         "the impaired end for an outcome's own baseline, else learned.",
     )
     missing: list[str] = Field([], description="COLUMN=CODE,CODE that mean missing, such as MMSE=-4,-1.")
@@ -205,10 +293,10 @@ class Analysis(Settings):
         None, description="The session whose score is the baseline one, where scores have several."
     )
     design: Design = Field("change", description=_DESIGN)
-    adjust_marker: bool = Field(False, description="Ancova design: adjust for the marker as well.")
+    adjust_marker: bool = Field(False, description="Ancova and mmrm: adjust for the marker as well.")
     event: Conditions[list[str]] = Field(
         [],
-        description="Conversion design: OUTCOME=VALUE, or a bound such as 'CDR>=1', that counts as "
+        description="Conversion and survival: OUTCOME=VALUE, or a bound such as 'CDR>=1', that counts as "
         "converted. Default: 1 in a 0/1 column.",
     )
     visit_every: Months = Field(6.0, ge=0.25, description=_VISIT_EVERY)
@@ -225,34 +313,96 @@ class Analysis(Settings):
             raise ValueError("each entry must read NAME=VALUE")
         return texts
 
+    @property
+    def composites(self) -> dict[str, dict[str, float]]:
+        """Each composite's columns and their weights."""
+        return {
+            name: weighted_columns(name, own)
+            for name, own in column_sets(self.composite, "--composite").items()
+        }
+
+    @property
+    def combinations(self) -> dict[str, list[str]]:
+        """Each learned marker's columns."""
+        return column_sets(self.combine, "--combine")
+
+    @property
+    def outcomes(self) -> list[str]:
+        """The columns and the composites, each once."""
+        composites = {name.casefold(): name for name in self.composites}
+        return list(
+            dict.fromkeys([*(composites.get(o.casefold(), o) for o in self.outcome), *self.composites])
+        )
+
+    @property
+    def outcome_columns(self) -> list[str]:
+        """The columns of the visits that the outcomes are made of."""
+        return [column for name in self.outcomes for column in self.composites.get(name, [name])]
+
+    @property
+    def markers(self) -> list[str]:
+        """The columns to cut."""
+        learned = {name.casefold() for name in self.combinations}
+        named = [name for name in self.marker if name.casefold() not in learned]
+        return named or ([] if self.combine or self.rule or self.rule_from else ["score"])
+
+    @property
+    def reads(self) -> list[str]:
+        """Every column that a rule may use at baseline."""
+        combined = [column for own in self.combinations.values() for column in own]
+        return list(
+            dict.fromkeys([*self.markers, *combined, *(bound.column for bound in conditions(self.rule))])
+        )
+
     @model_validator(mode="after")
-    def _is_consistent(self) -> Self:
-        if self.time.casefold() in map(str.casefold, self.outcome):
+    def _names_what_it_uses(self) -> Self:
+        if not self.outcomes:
+            raise ValueError("Give an --outcome, or a --composite of several.")
+        if self.time.casefold() in map(str.casefold, self.outcome_columns):
             raise ValueError(f"{self.time} is the --time, and cannot be an --outcome too.")
         for flag, texts, kind, names, allowed in [
-            ("--worse", self.worse, "--outcome", self.outcome, ("up", "down")),
-            ("--keep", self.keep, "--marker", self.marker, ("low", "high")),
+            ("--worse", self.worse, "--outcome", [*self.outcomes, *self.outcome_columns], ("up", "down")),
+            ("--keep", self.keep, "--marker", self.markers, ("low", "high", "middle")),
             ("--event", self.event, "--outcome", self.outcome, ()),
         ]:
             seen: dict[str, str] = {}
             for name, value in pairs(texts):
                 if name.casefold() not in map(str.casefold, names):
-                    raise ValueError(f"{flag} names {name!r}, which is no {kind} ({', '.join(names)}).")
+                    known = ", ".join(dict.fromkeys(names))
+                    raise ValueError(f"{flag} names {name!r}, which is no {kind} ({known}).")
                 if allowed and seen.setdefault(name.casefold(), value.lower()) != value.lower():
                     raise ValueError(f"{flag} gives {name} two directions. Give one.")
                 if allowed and value.lower() not in allowed:
                     raise ValueError(f"{flag} {name}= takes {' or '.join(allowed)}, not {value!r}.")
-        design = find_design(self.design)
-        used = {
-            "adjust_marker": self.adjust_marker,
-            "event": self.event,
-            "variance": self.variance == "paper",
+        return self
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        _refuse_others_options(
+            self.design, adjust_marker=self.adjust_marker, event=self.event, variance=self.variance == "paper"
+        )
+        weighted = any(len(set(weights.values())) > 1 for weights in self.composites.values())
+        learned = {name.casefold() for name in self.combinations}
+        faults = {
+            f"--worse and --composite are for amounts, and the {self.design} design is for an event.": (
+                (self.worse or self.composite) and find_design(self.design).of_events
+            ),
+            "--learn-weights needs a --composite, without weights of its own.": (
+                self.learn_weights and (weighted or not self.composite)
+            ),
+            "--pairs needs two or more of --marker.": self.pairs
+            and len({m.casefold() for m in self.markers}) < 2,
+            "--adjust-marker takes one marker at a time. Leave out --pairs.": self.pairs
+            and self.adjust_marker,
+            "--combine needs a NAME that is none of the columns in use.": learned
+            & {c.casefold() for c in self.reads},
+            "--rule takes bounds, such as 'x>=2'. Pick a population with --where.": not all(
+                bound.is_bound for bound in conditions(self.rule)
+            ),
+            "Give --rule or --rule-from, not both.": self.rule and self.rule_from,
         }
-        for option in used:
-            if used[option] and option not in design.options:
-                raise ValueError(f"{as_flags([option])} needs --design {_designs_with(option)}.")
-        if self.worse and design.of_events:
-            raise ValueError(f"--worse is for amounts. In the {self.design} design, the event is worse.")
+        if fault := next((text for text, applies in faults.items() if applies), None):
+            raise ValueError(fault)
         return self
 
 
@@ -260,11 +410,11 @@ class Enrich(Sizing, Analysis):
     """Every setting of `enrich`."""
 
     def ignored(self) -> dict[str, str]:
-        return super().ignored() | _ignored_by(self.design)
+        return super().ignored() | _ignored_by(self.design, find_design(self.design).options)
 
     @model_validator(mode="after")
-    def _test_fits_the_design(self) -> Self:
-        self.check_test(self.design)
+    def _options_fit_the_design(self) -> Self:
+        self.check_options(self.design)
         return self
 
     @property

@@ -1,69 +1,58 @@
-"""Runs every marker against every outcome, and collects the effects."""
+"""Runs every search on every outcome, and collects the effects."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
 from itertools import combinations
 
 import numpy as np
 
-from distmarker.errors import UserError
 from distmarker.settings.designs import find_design
-from distmarker.settings.trials import Analysis, given
+from distmarker.settings.trials import Analysis
 from distmarker.trials.bootstrap import draw_counts
-from distmarker.trials.checks import contrast, correlation, marker_checks
+from distmarker.trials.checks import contrast, marker_checks
+from distmarker.trials.design import Row
 from distmarker.trials.effects import Effects
 from distmarker.trials.follow_up.outcome import Outcome
 from distmarker.trials.follow_up.population import Population, tally
-from distmarker.trials.rules.curve import Curve, Row, compare, trace_curve
+from distmarker.trials.measures.head_start import is_baseline
+from distmarker.trials.measures.measure import MeanDecline
+from distmarker.trials.measures.regression import Regression
+from distmarker.trials.rules.curve import Curve, compare, trace_curve
+from distmarker.trials.rules.headline import critical_value
+from distmarker.trials.rules.rule import Rule
+from distmarker.trials.rules.search import Search, refuse_unfit, searches
+from distmarker.trials.rules.subgroups import Subgroups, measure_subgroups
 
-_WINDOWS = (3.0, 6.0, 12.0)
+_OTHER_WINDOWS = (3.0, 6.0, 12.0)
 
 
 def _signed(row: Row, outcome: Outcome) -> Row:
     """A row whose mean is in the outcome's own direction again."""
     rest = {name: value for name, value in row.items() if name not in ("mean", "sd")}
-    return rest | {"mean_change": outcome.sign * row["mean"] + 0.0, "sd_change": row["sd"]}
+    return rest | {"mean_change": outcome.read.sign * row["mean"] + 0.0, "sd_change": row["sd"]}
 
 
 @np.errstate(divide="ignore", invalid="ignore")
-def _window(outcome: Outcome, window: float) -> Row:
-    sample = outcome.within(window)
-    subjects = int(sample.kept.sum())
+def _window(outcome: Outcome, window: float, analysis: Analysis, regression: float) -> Row:
+    """Everyone's effect, less their `regression`, had the horizon's visit been taken from this window."""
+    follow_up = replace(outcome.follow_up, window=window)
+    subjects = int(np.sum(~np.isnan(follow_up.grid.changes[:, -1])))
     row = {"mean": math.nan, "sd": math.nan, "effect": math.nan}
     if subjects > 2:
-        measure = outcome.measure(sample)
-        terms, columns = measure.terms(np.ones((1, subjects), bool))
-        effect = measure.effect(terms.sum(0)).item()
-        row = {name: columns[name].item() for name in ("mean", "sd")}
+        measure = find_design(analysis.design).measure(follow_up, analysis, [])
+        terms, columns = measure.terms(np.ones((1, len(follow_up)), bool))
+        row = {name: column[0].tolist() for name, column in columns.items()}
+        effect = measure.effect(terms.sum(0)).item() * (1 - regression / row["mean"] if row["mean"] else 1)
         row["effect"] = effect if math.isfinite(effect) else math.nan
     return {"outcome": outcome.name, "window": window, "subjects": subjects} | _signed(row, outcome)
 
 
-def _refuse_unfit(name: str, marker: np.ndarray, outcome: Outcome) -> None:
-    sample = outcome.sample
-    if not np.ptp(marker):
-        raise UserError(
-            f"{name} is {marker[0]:g} for all {len(marker)} subjects, so no cut-off divides them."
-        )
-    if np.mean(marker == sample.start[sample.kept]) < 0.9:
-        for later in (sample.end[sample.kept], outcome.last_seen[sample.kept]):
-            if np.all(marker == later):
-                raise UserError(
-                    f"{name} equals {outcome.name} at a later visit, which is hindsight and would invent a "
-                    "gain. Give markers measured at baseline."
-                )
-
-
-def _impaired_end(marker: np.ndarray, outcome: Outcome) -> str | None:
-    """Where a marker is the outcome's own baseline, in any unit, the end at which subjects do worst."""
-    link = outcome.sign * correlation(marker, outcome.sample.start[outcome.sample.kept])
-    return "high" if link > 0.999 else "low" if link < -0.999 else None
-
-
 def _cautions(population: Population, outcome: Outcome, analysis: Analysis) -> Iterator[str]:
-    sample, kept = outcome.sample, outcome.sample.kept
-    for name, values in population.markers.items():
-        if _impaired_end(values[kept], outcome):
+    kept = outcome.reasons == ""
+    for name in analysis.markers:
+        name = population.spelling[name]
+        if is_baseline(population.markers[name][outcome.eligible], outcome.follow_up.start):
             yield (
                 f"{name} is the baseline of the outcome {outcome.name}, so regression to the mean shapes its "
                 "curve: those who score worst seem to improve, and those who score best seem to decline."
@@ -73,85 +62,93 @@ def _cautions(population: Population, outcome: Outcome, analysis: Analysis) -> I
             f"{atypical} of the {kept.sum()} subjects analysed for {outcome.name} have atypical scans, "
             "unlike those the marker was trained on. They are kept; check their scans."
         )
-    yield from find_design(analysis.design).cautions(outcome.name, np.nanmean(sample.months[kept]), analysis)
+    yield from find_design(analysis.design).cautions(
+        outcome.name, np.nanmean(outcome.measure.months), analysis
+    )
 
 
-def _describe_sample(effects: Effects, population: Population, outcome: Outcome) -> None:
-    analysis, sample, kept = effects.analysis, outcome.sample, outcome.sample.kept
-    label = {"outcome": outcome.name}
+def _describe_sample(effects: Effects, population: Population, outcome: Outcome, regression: float) -> None:
+    analysis, kept, label = effects.analysis, outcome.reasons == "", {"outcome": outcome.name}
+    design, window = find_design(analysis.design), outcome.follow_up.window
     effects.outcomes.append(
         label
         | {"subjects": int(kept.sum()), "left_out": int((~kept).sum())}
-        | {"worse": outcome.worse, "worse_from": outcome.worse_from}
-        | {"months": float(np.nanmean(sample.months[kept])), "atypical": int(population.atypical[kept].sum())}
+        | {"at_baseline": int(outcome.eligible.sum()), "passing": outcome.passing}
+        | {"worse": outcome.read.worse, "worse_from": outcome.read.worse_from, "parts": outcome.read.parts}
+        | {"months": float(np.nanmean(outcome.measure.months)), "window": window}
+        | {"atypical": int(population.atypical[kept].sum())}
     )
-    variables = population.markers | (
-        {} if find_design(analysis.design).of_events else {outcome.name: sample.start}
-    )
-    for reason, subjects in tally(sample.reasons).items():
+    variables = population.markers | ({} if design.of_events else {outcome.name: outcome.start})
+    for reason, subjects in tally(outcome.reasons).items():
         effects.exclusions.append(label | {"reason": reason, "subjects": subjects})
         for name, values in variables.items():
-            if found := contrast(values[sample.reasons == reason], values[kept]):
+            if found := contrast(values[outcome.reasons == reason], values[kept]):
                 effects.left_out.append(label | {"reason": reason, "variable": name} | found)
-    if not find_design(analysis.design).uses_every_visit:
-        windows = {analysis.window, *(window for window in _WINDOWS if window <= analysis.horizon / 2)}
-        effects.windows += [_window(outcome, window) for window in sorted(windows)]
+    if design.at_one_visit:
+        windows = {window, *(own for own in _OTHER_WINDOWS if own <= analysis.horizon / 2)}
+        effects.windows += [_window(outcome, own, analysis, regression) for own in sorted(windows)]
     effects.notes += _cautions(population, outcome, analysis)
 
 
-def _trace(effects: Effects, name: str, marker: np.ndarray, outcome: Outcome, counts: np.ndarray) -> Curve:
-    impaired = _impaired_end(marker, outcome)
-    keep: str | None
-    if asked := given(effects.analysis.keep, name):
-        keep, source = asked[0].lower(), "given"
-    elif name.casefold() == "score":
-        keep, source = "low", "default"
-    else:
-        # Learning would pick the best scorers, whose fall back to their mean no treatment can slow.
-        keep, source = impaired, "impaired end" if impaired else "learned"
-    measure = outcome.measure(outcome.sample, marker if effects.analysis.adjust_marker else None)
-    curve = trace_curve(measure, marker, keep, counts)
-    label = {"marker": name, "outcome": outcome.name}
-    directions = {"direction": curve.side, "worse": outcome.worse}
+def _record(effects: Effects, found: Subgroups, curve: Curve, outcome: Outcome) -> None:
+    search, read = found.search, outcome.read
+    label = {"marker": search.name, "outcome": outcome.name}
+    directions = {"direction": curve.side, "worse": read.worse}
     effects.curves += [label | directions | _signed(row, outcome) for row in curve.rows]
-    found = curve.headline
-    uncertain = curve.rows[0]["effect_low"] <= 0 or (found.best > 0 and math.isinf(found.ratio_high))
+    uncertain = curve.rows[0]["effect_low"] <= 0 or any(math.isinf(o["ratio_high"]) for o in curve.options)
     effects.headlines.append(
         label
         | directions
-        | {"direction_from": source, "worse_from": outcome.worse_from, "keep": curve.chosen["keep"]}
-        | {"searched": found.best > 0, "change_uncertain": uncertain, "effect": found.effect}
-        | {"regresses": impaired not in (None, curve.side)}
-        | {"ratio": found.ratio, "ratio_low": found.ratio_low}
-        | {"ratio_high": math.inf if uncertain else found.ratio_high}
+        | {"direction_from": search.direction_from, "worse_from": read.worse_from}
+        | {
+            "change_uncertain": uncertain,
+            "scores": {name: asdict(own) for name, own in search.scores.items()},
+        }
+        | {
+            "options": [
+                option | {"ratio_high": math.inf} if uncertain else option for option in curve.options
+            ]
+        }
     )
-    effects.checks.append(label | marker_checks(marker, outcome.sign * measure.decline))
-    return curve
+    marker = curve.markers[:, 0] if curve.markers.shape[1] == 1 else np.zeros(len(curve.markers))
+    effects.checks.append(label | marker_checks(marker, read.sign * found.measure.decline))
 
 
-def analyse(population: Population, outcomes: list[Outcome], analysis: Analysis) -> Effects:
+def _measured(asked: Sequence[Search], outcome: Outcome, analysis: Analysis) -> Iterator[Subgroups]:
+    """Every search is resampled with the same draws, so that they can be compared."""
+    regression = Regression(outcome) if isinstance(outcome.measure, MeanDecline) else None
+    who = regression.who if regression else outcome.eligible
+    counts = draw_counts(int(who.sum()), analysis.resamples, analysis.seed)
+    for search in asked:
+        measure = outcome.measure
+        if analysis.adjust_marker:
+            markers = search.columns(sum(search.candidates.rules, ()), outcome.eligible)
+            measure = find_design(analysis.design).measure(outcome.follow_up, analysis, list(markers.T))
+        yield measure_subgroups(search, outcome, measure, regression, counts)
+
+
+def analyse(
+    population: Population, outcomes: Sequence[Outcome], analysis: Analysis, fixed: Sequence[Rule] = ()
+) -> Effects:
     """Resample. An outcome's results do not depend on which other outcomes are asked for."""
     for outcome in outcomes:
         for name, values in population.markers.items():
-            _refuse_unfit(name, values[outcome.sample.kept], outcome)
-
+            refuse_unfit(name, values[outcome.eligible], outcome)
     effects = Effects(analysis, population.timeline.rule, notes=list(population.notes))
-    counts = np.empty((0, 0))
     for outcome in outcomes:
-        _describe_sample(effects, population, outcome)
-        kept = outcome.sample.kept
-        if counts.shape[1] != kept.sum():
-            counts = draw_counts(int(kept.sum()), analysis.resamples, analysis.seed)
-        curves = {
-            name: _trace(effects, name, values[kept], outcome, counts)
-            for name, values in population.markers.items()
-        }
+        measured = list(_measured(list(searches(population, outcome, analysis, fixed)), outcome, analysis))
+        chosen = [found.gains for found in measured if not found.search.is_fixed]
+        critical, curves = critical_value(chosen) if chosen else math.nan, {}
+        for found in measured:
+            curves[found.search.name] = curve = trace_curve(found, outcome.eligible, critical)
+            _record(effects, found, curve, outcome)
+        _describe_sample(effects, population, outcome, curve.rows[0].get("regression", 0.0))
         for name, other in combinations(curves, 2):
             label = {"marker": name, "other": other, "outcome": outcome.name}
             effects.ratios += [label | row for row in compare(curves[name], curves[other])]
-    if (tried := len(effects.headlines)) > 1:
+    if len(outcomes) > 1:
         effects.notes.append(
-            f"Each interval allows for the choice of cut-off, but not for picking the best of these {tried} "
-            "pairs of marker and outcome."
+            f"The intervals allow for the choice of marker and rule, but not for picking the best of these "
+            f"{len(outcomes)} outcomes."
         )
     return effects

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from distmarker.trials.measures import Measure
+from distmarker.trials.measures.measure import Measure
 
 TAIL = 0.025
 """Each tail of the 95% intervals."""
@@ -37,6 +37,16 @@ class Draws:
     """(resamples, K), among the subjects that each resample missed."""
     acceleration: np.ndarray
     """(K,), BCa's constant, from the jackknife."""
+
+    def take(self, subgroups: list[int]) -> "Draws":
+        """Some of the subgroups."""
+        return Draws(*(part[..., subgroups] for part in vars(self).values()))
+
+    def scaled(self, factors: np.ndarray) -> "Draws":
+        """Each subgroup's effects, times its factor (K,)."""
+        return Draws(
+            self.estimate * factors, self.in_bag * factors, self.out_of_bag * factors, self.acceleration
+        )
 
 
 def resample(measure: Measure, terms: np.ndarray, counts: np.ndarray) -> Draws:

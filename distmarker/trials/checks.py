@@ -26,7 +26,7 @@ def marker_checks(marker: np.ndarray, change: np.ndarray) -> dict[str, float]:
     margin = -ndtri(TAIL) / math.sqrt(pairs - 3) if pairs > 3 else math.nan
     centre = np.arctanh(np.clip(pearson, -1 + 1e-12, 1 - 1e-12))
     # SD over mean says nothing of a marker that takes both signs, such as a z-score.
-    one_sign = marker.min() >= 0 or marker.max() <= 0
+    one_sign = marker.any() and (marker.min() >= 0 or marker.max() <= 0)
     return {
         "correlation": pearson,
         "correlation_low": float(np.tanh(centre - margin)),

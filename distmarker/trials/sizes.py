@@ -1,20 +1,24 @@
-"""Turns saved effects and a trial's design into sizes. Nothing is resampled, so this is quick."""
+"""Turns saved effects and a trial's design into tables of sizes. Nothing is resampled, so this is quick."""
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import pandas as pd
 
-from distmarker.settings.designs import find_design
 from distmarker.settings.trials import Sizing
+from distmarker.trials.advice import Advice, advise
+from distmarker.trials.design import Row
 from distmarker.trials.effects import Effects
 from distmarker.trials.power import whole
-from distmarker.trials.rules.curve import Row
-from distmarker.trials.rules.headline import FEWEST
-from distmarker.trials.wording import verdict
+from distmarker.trials.rules.candidates import FEWEST
+from distmarker.trials.rules.rule import as_text
+from distmarker.trials.sizer import Sizer
+from distmarker.trials.verdict import verdict
 
-COUNTS = ("n_per_arm", "n_low", "n_high", "n_total", "screened", "n_unenriched", "n_without_marker")
+COUNTS = (
+    *("n_per_arm", "n_low", "n_high", "n_total", "screened", "scanned", "n_unenriched", "n_without_marker"),
+    *("n_own_loss", "n_adjusted", "n_both", "n_fixed_effect"),
+)
 """Columns of whole subjects. They are floats, to hold NaN (no size) and infinity (no upper bound)."""
 _RATIOS = ["marker", "other", "outcome", "share", "keep", "other_keep", "ratio", "ratio_low", "ratio_high"]
 _WINDOWS = ["outcome", "window", "subjects", "mean_change", "sd_change", "n_per_arm"]
@@ -30,92 +34,87 @@ class SizeTables:
     windows: pd.DataFrame
 
 
-class _Sizer:
-    def __init__(self, effects: Effects, sizing: Sizing) -> None:
-        self.analysis, self.sizing = effects.analysis, sizing
-        sizing.check_test(self.analysis.design)
-        self.design = find_design(self.analysis.design)
-        self.plan = self.design.plan(sizing, self.analysis.adjust_marker)
+def _of(row: Row, *names: str) -> Row:
+    return {name: row[name] for name in names if name in row}
 
-    def inflation(self, row: Row) -> float:
-        """How much dropout enlarges a trial of this subgroup."""
-        return self.design.inflation(row, self.analysis, self.sizing)
 
-    def size(self, effect: float, inflation: float = 1.0) -> float:
-        return self.plan.size(effect, self.sizing.power) * inflation
+def _cutoff(sizer: Sizer, course: Row) -> Row:
+    effect, sizes = course["effect"], sizer.enrolment(course["effect"], course)
+    found = _of(course, "marker", "outcome", "keep", "cutoff", "subjects") | {
+        "n_per_arm": sizes.pop("n_per_arm")
+    }
+    for name, bound in (("n_low", "effect_high"), ("n_high", "effect_low")):
+        found[name] = whole(sizer.size(course[bound], course)) if effect > 0 else math.nan
+    found |= sizes | _of(course, "direction", "worse", "mean_change", "sd_change", "sd_adjusted")
+    if "sd_without_marker" in course:
+        alone = effect * course["sd_adjusted"] / course["sd_without_marker"] if effect > 0 else math.nan
+        size = sizer.design.test(sizer.sizing).size(alone, sizer.sizing.power)
+        found["n_without_marker"] = whole(size * course["inflation"])
+    few, regression = course["changed"] < FEWEST, course.get("regression", 0.0)
+    notes = {
+        "too few or too alike to size": math.isnan(effect),
+        "no decline to slow": effect <= 0,
+        "less regression to the mean": regression > 0,
+        "change cannot be told from zero": effect > 0 >= course["effect_low"],
+        f"fewer than {FEWEST} changed": few,
+    }
+    found |= {"changed": course["changed"], "few_changed": few}
+    found |= {
+        "note": "; ".join(text for text, applies in notes.items() if applies),
+        "rule": as_text(course["rule"]),
+    }
+    return (
+        found
+        | _of(course, "at_baseline", "enrolled")
+        | {"regression": regression}
+        | sizer.beside(effect, course)
+    )
 
-    def enrolment(self, effect: float, row: Row) -> Row:
-        """Whom a trial of this subgroup enrols and screens, and its cost; NaN without a decline."""
-        size = self.size(effect, self.inflation(row)) if effect > 0 else math.nan
-        total = whole(size) + whole(size * self.sizing.allocation)
-        found = {"n_per_arm": whole(size), "n_total": total, "screened": whole(total / row["keep"])}
-        screen, participant = self.sizing.cost_screen, self.sizing.cost_participant
-        if screen is not None and participant is not None:
-            found["cost"] = screen * found["screened"] + participant * total
-        return found
 
-    def cutoff(self, row: Row) -> Row:
-        declines, inflation = row["effect"] > 0, self.inflation(row)
-        sizes = self.enrolment(row["effect"], row)
-        found = {name: row[name] for name in ("marker", "outcome", "keep", "cutoff", "subjects")}
-        found["n_per_arm"] = sizes.pop("n_per_arm")
-        for name, bound in (("n_low", "effect_high"), ("n_high", "effect_low")):
-            found[name] = whole(self.size(row[bound], inflation)) if declines else math.nan
-        found |= sizes | {name: row[name] for name in ("direction", "worse", "mean_change", "sd_change")}
-        if "sd_adjusted" in row:
-            found["sd_adjusted"] = row["sd_adjusted"]
-        if "sd_without_marker" in row:
-            alone = abs(row["mean_change"]) / row["sd_without_marker"] if declines else math.nan
-            found["n_without_marker"] = whole(self.design.plan(self.sizing).size(alone, self.sizing.power))
-        few = row["changed"] < FEWEST
-        notes = {
-            "too few or too alike to size": math.isnan(row["effect"]),
-            "no decline to slow": row["effect"] <= 0,
-            "change cannot be told from zero": declines and row["effect_low"] <= 0,
-            f"fewer than {FEWEST} changed": few,
-        }
-        note = "; ".join(text for text, applies in notes.items() if applies)
-        return found | {"changed": row["changed"], "few_changed": few, "note": note}
+def _summary(advice: Advice) -> Row:
+    head, best, advised, shown = advice.head, advice.best, advice.advised, advice.demonstrated
+    found = _of(head, "marker", "outcome") | _of(vars(best), "reduction", "reduction_low", "reduction_high")
+    found |= {"verdict": "demonstrated gain" if shown else "no demonstrated gain", "demonstrated": shown}
+    found |= _of(head, "direction", "direction_from", "worse", "worse_from")
+    found |= _of(advised.course, "keep", "cutoff") | advised.sizes
+    found |= {
+        "n_unenriched": advice.everyone.sizes["n_per_arm"],
+        "subjects": advice.everyone.course["subjects"],
+        "best_keep": advice.apparent["keep"],
+        "best_cutoff": advice.apparent["cutoff"],
+        "regresses": advice.regresses,
+        "searched": bool(advice.options),
+        "change_uncertain": head["change_uncertain"],
+        "rule": as_text(advised.course["rule"]),
+        "best_rule": as_text(best.course["rule"]),
+        "enrolled": advised.course["enrolled"],
+        "few_changed": advised.course["changed"] < FEWEST,
+    }
+    found |= advice.interval() | advice.sizer.beside(advised.effect, advised.course) | advice.strategy()
+    return found | {"statement": verdict(advice, found)}
 
-    def ratios(self, base: float, row: Row, name: str) -> Row:
-        """A ratio of effects and its bounds, as ratios of sizes."""
-        ends = ("", "_low", "_high")
-        return {name + end: self.plan.reduction(base, row["ratio" + end], self.sizing.power) for end in ends}
 
-    def summary(self, head: Row, curve: list[Row]) -> Row:
-        everyone, chosen = curve[0], next(row for row in curve if row["keep"] == head["keep"])
-        found: dict[str, Any] = {"marker": head["marker"], "outcome": head["outcome"]}
-        found |= self.ratios(everyone["effect"], head, "reduction")
-        shown = found["reduction_low"] > 1 and not head["regresses"]
-        found |= {"verdict": "demonstrated gain" if shown else "no demonstrated gain", "demonstrated": shown}
-        found |= {name: head[name] for name in ("direction", "direction_from", "worse", "worse_from")}
-        # Without a demonstrated gain the advice is to enrol everyone, and the sizes are that trial's.
-        advised, effect = (chosen, head["effect"]) if shown else (everyone, everyone["effect"])
-        found |= {name: advised[name] for name in ("keep", "cutoff")} | self.enrolment(effect, advised)
-        found |= {
-            "n_unenriched": self.enrolment(everyone["effect"], everyone)["n_per_arm"],
-            "subjects": everyone["subjects"],
-            "best_keep": chosen["keep"],
-            "best_cutoff": chosen["cutoff"],
-            "regresses": head["regresses"],
-            "searched": head["searched"],
-            "change_uncertain": head["change_uncertain"],
-        }
-        return found | {"statement": verdict(found, self.sizing)}
+def _ratio(sizer: Sizer, row: Row, advice: list[Advice]) -> Row:
+    """A ratio of two markers' effects and its bounds, as ratios of sizes."""
+
+    def inflation(marker: str, keep: float) -> float:
+        own = next(a for a in advice if (a.head["marker"], a.head["outcome"]) == (marker, row["outcome"]))
+        return next(course["inflation"] for course in own.courses if course["keep"] == keep)
+
+    by_loss = inflation(row["other"], row["other_keep"]) / inflation(row["marker"], row["keep"])
+    ends = ("ratio", "ratio_low", "ratio_high")
+    scale = by_loss if sizer.effects.layout > 1 else 1
+    return row | {end: sizer.reduction(row["other_effect"], row[end]) * scale for end in ends}
 
 
 def size_tables(effects: Effects, sizing: Sizing) -> SizeTables:
     """The sizes, reductions and costs of a trial with these settings: the numbers that `enrich` prints."""
-    sizer = _Sizer(effects, sizing)
-    curves: dict[tuple[str, str], list[Row]] = {}
-    for row in effects.curves:
-        curves.setdefault((row["marker"], row["outcome"]), []).append(row)
-    summary = [sizer.summary(head, curves[head["marker"], head["outcome"]]) for head in effects.headlines]
-    ratios = [row | sizer.ratios(row["other_effect"], row, "ratio") for row in effects.ratios]
-    windows = [row | sizer.enrolment(row["effect"], row | {"keep": 1}) for row in effects.windows]
+    advice = advise(sizer := Sizer(effects, sizing))
+    # Another window has other visits, so a retention that is given by visit fits the chosen window alone.
+    windows = [] if sizing.retention else map(sizer.course, effects.windows)
     return SizeTables(
-        pd.DataFrame([sizer.cutoff(row) for row in effects.curves]),
-        pd.DataFrame(summary),
-        pd.DataFrame(ratios, columns=_RATIOS),
-        pd.DataFrame(windows, columns=_WINDOWS),
+        pd.DataFrame([_cutoff(sizer, course) for own in advice for course in own.courses]),
+        pd.DataFrame(map(_summary, advice)),
+        pd.DataFrame([_ratio(sizer, row, advice) for row in effects.ratios], columns=_RATIOS),
+        pd.DataFrame([row | sizer.enrolment(row["effect"], row) for row in windows], columns=_WINDOWS),
     )

@@ -1,10 +1,12 @@
 """Results in plain words."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from distmarker.settings.conditions import Condition
 from distmarker.settings.designs import find_design
+from distmarker.settings.durations import MONTHS_PER
 from distmarker.settings.trials import SampleSize, Trial
 
 DIRECTION_SOURCES = {
@@ -13,9 +15,15 @@ DIRECTION_SOURCES = {
     "learned": "learned",
     "impaired end": "the outcome's impaired end",
     "scale": "as on this scale",
+    "parts": "as its first part",
+    "combined": "as the score predicts decline",
+    "searched": "the best of those tried",
+    "fixed": "fixed in advance",
     "whole sample": "as the whole sample moves",
 }
 """Where the direction of an outcome or a marker came from."""
+_BOUND_WORDS = {"<=": "at or below", ">=": "at or above", "<": "below", ">": "above"}
+BASELINES = {"zero": "time 0", "first": "each subject's first visit", "timed": "baseline"}
 
 
 def count(value: float) -> str:
@@ -33,12 +41,45 @@ def amount(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 999.5 else f"{value:.3g}"
 
 
-def rule(marker: str, side: str, cutoff: float) -> str:
-    """Whom a cut-off keeps."""
-    return f"{marker} at or {'below' if side == 'low' else 'above'} {cutoff:.6g}"
+def share(value: float) -> str:
+    """A share, with a decimal where it would otherwise read as none or all."""
+    return f"{value:.1%}" if 0 < min(value, 1 - value) < 0.0095 else f"{value:.0%}"
 
 
-def describe_trial(trial: Trial, design: str) -> str:
+def _in_own_unit(months: float) -> tuple[str, str]:
+    """A time as it was most likely given: in months, or else in whole weeks or days."""
+    for unit, steps in (("months", 100), ("weeks", 1), ("days", 1)):
+        if abs((number := months / MONTHS_PER[unit]) * steps - round(number * steps)) < 1e-6:
+            return f"{number:g}", unit
+    return f"{months:.3g}", "months"
+
+
+def duration(months: float) -> str:
+    """As in "24 weeks"."""
+    number, unit = _in_own_unit(months)
+    return f"{number} {unit[:-1] if number == '1' else unit}"
+
+
+def moment(months: float) -> str:
+    """As in "week 24"."""
+    number, unit = _in_own_unit(months)
+    return f"{unit[:-1]} {number}"
+
+
+def in_arm(size: float, trial: Trial) -> str:
+    """A size, which under unequal allocation is the control arm's."""
+    return f"{count(size)} {'per arm' if trial.allocation == 1 else 'controls'}"
+
+
+def whom(bounds: Sequence[Sequence[str]]) -> str:
+    """Whom a rule keeps."""
+    own = list(map(Condition._make, bounds))
+    if [bound.operator for bound in own] == [">=", "<="] and own[0].column == own[1].column:
+        return f"{own[0].column} from {own[0].limit:.6g} to {own[1].limit:.6g}"
+    return " and ".join(f"{bound.column} {_BOUND_WORDS[bound.operator]} {bound.limit:.6g}" for bound in own)
+
+
+def describe_test(trial: Trial, design: str) -> str:
     """The test that a size is for."""
     parts = [
         find_design(design).title,
@@ -47,9 +88,17 @@ def describe_trial(trial: Trial, design: str) -> str:
     ]
     if trial.allocation != 1:
         parts.append(f"{trial.allocation:g} treated per control")
-    if trial.dropout:
-        parts.append(f"{100 * trial.dropout:g}% dropout")
+    if trial.accrual:
+        parts.append(f"{duration(trial.accrual)} of accrual before that follow-up")
     return ", ".join(parts)
+
+
+def describe_trial(trial: Trial, design: str, *, own_loss: bool = False) -> str:
+    """The test, and the loss that is allowed for. With `own_loss`, a design may take it from the cohort."""
+    lost = 1 - trial.given_retention[-1] if trial.given_retention else trial.dropout
+    own = own_loss and lost is None and find_design(design).counts_loss
+    loss = "each subgroup's own loss" if own else f"{100 * lost:.3g}% dropout" if lost else "no dropout"
+    return f"{describe_test(trial, design)}, {loss}"
 
 
 def describe_solution(result: Mapping[str, Any], settings: SampleSize) -> str:
@@ -63,59 +112,6 @@ def describe_solution(result: Mapping[str, Any], settings: SampleSize) -> str:
         "power": f"{power} to detect {slowing}, with {size}.",
         "slowing": f"{slowing} can be detected with {power}, with {size}.",
     }[result["solved"]]
+    if "events" in result:
+        answer += f" That takes {count(math.ceil(result['events'] - 1e-9))} events."
     return f"{answer}\nDesign: {describe_trial(settings, settings.design)}."
-
-
-def describe_ratio(row: Mapping[str, Any]) -> str:
-    """A row of the ratios between markers."""
-    keeping, ratio = f"Keeping about {row['share']:.0%}", row["ratio"]
-    if 0 < ratio < math.inf:
-        return (
-            f"{keeping}, {row['other']} needs {factor(ratio)} times as many subjects as {row['marker']} "
-            f"(95% interval {factor(row['ratio_low'])} to {factor(row['ratio_high'])})."
-        )
-    without = "either marker" if math.isnan(ratio) else row["other"] if ratio else row["marker"]
-    return f"{keeping}, {row['marker']} and {row['other']} have no ratio: there is no size for {without}."
-
-
-def _size(row: Mapping[str, Any], name: str, trial: Trial) -> str:
-    return f"{count(row[name])} {'per arm' if trial.allocation == 1 else 'controls'}"
-
-
-def verdict(row: Mapping[str, Any], trial: Trial) -> str:
-    """A row of the summary as a few sentences."""
-    outcome, declines = row["outcome"], not math.isnan(row["n_unenriched"])
-    reduction = (
-        f"{factor(row['reduction'])} (95% interval {factor(row['reduction_low'])} to "
-        f"{factor(row['reduction_high'])})"
-    )
-    if row["demonstrated"]:
-        sentences = [
-            f"Enrol subjects with {rule(row['marker'], row['direction'], row['cutoff'])}, "
-            f"{row['keep']:.0%} of those screened.",
-            f"A trial on {outcome} then needs about {_size(row, 'n_per_arm', trial)}"
-            + (f" instead of {count(row['n_unenriched'])}" if declines else "")
-            + f", and screens {count(row['screened'])} people.",
-            f"Corrected for the choice of cut-off, the reduction is {reduction}.",
-        ]
-    else:
-        sentences = [f"No demonstrated gain from {row['marker']} for a trial on {outcome}."]
-        if not row["searched"]:
-            sentences.append("No cut-off keeps the 30 subjects, with varied outcomes, that a choice needs.")
-        elif declines:
-            sentences.append(f"Corrected for the choice of cut-off, the reduction is {reduction}.")
-        if row["regresses"]:
-            sentences.append(
-                "Those who score best at baseline fall back by regression to the mean, which no treatment "
-                "slows, so no reduction among them counts as a gain."
-            )
-        if declines:
-            sentences.append(f"Enrolling everyone needs {_size(row, 'n_unenriched', trial)}.")
-    if not declines:
-        sentences.append("The whole sample does not decline, so an unenriched trial has no size.")
-    elif row["change_uncertain"]:
-        sentences.append(
-            "The whole sample's mean change cannot be told from zero, so the upper bounds on its size "
-            "and on the reduction are infinite."
-        )
-    return " ".join(sentences)

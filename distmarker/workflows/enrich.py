@@ -2,28 +2,30 @@
 
 import math
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import compress
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 import distmarker
 from distmarker.errors import UserError
+from distmarker.inputs.follow_up.earlier_subjects import digests
 from distmarker.inputs.follow_up.outcomes import read_follow_up
 from distmarker.inputs.tables import Table, TableSource, csv_bytes, read_table
 from distmarker.settings.trials import Analysis, Enrich
 from distmarker.store.folder import Location, fingerprint
 from distmarker.store.output import open_output
-from distmarker.store.record import read_record
 from distmarker.store.result import open_result
 from distmarker.trials.analysis import analyse
 from distmarker.trials.effects import Effects
+from distmarker.trials.protocol import COLUMNS, protocols
 from distmarker.trials.sizes import COUNTS, SizeTables, size_tables
+from distmarker.workflows.rules import EFFECTS, KIND, SUBJECTS, Fixed, fixed_rules
 
 __all__ = ["Enrichment", "enrich", "measure_effects", "read_effects", "size_tables"]
 
-KIND = "enrichment"
-EFFECTS = "effects.json"
 _LEFT_OUT = [
     "outcome",
     "reason",
@@ -57,11 +59,14 @@ class Enrichment:
     sizes: SizeTables
     resampled: bool
     """False where the effects of an earlier run were reused."""
+    protocols: list[dict[str, Any]] = field(default_factory=list)
+    """A paragraph for each advised trial, with its simulated power and assurance."""
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
         """Every table, by the name of its CSV file."""
         return {name: _whole_numbers(frame) for name, frame in vars(self.sizes).items()} | {
+            "protocol": _whole_numbers(pd.DataFrame(self.protocols, columns=COLUMNS)),
             "checks": pd.DataFrame(self.effects.checks),
             "exclusions": pd.DataFrame(self.effects.exclusions, columns=["outcome", "reason", "subjects"]),
             "left_out": pd.DataFrame(self.effects.left_out, columns=_LEFT_OUT),
@@ -80,10 +85,19 @@ def _read(scores: TableSource, visits: TableSource) -> tuple[Table, Table]:
     return (second if first.frame.equals(second.frame) else first), second
 
 
+def _measure(scores: Table, visits: Table, analysis: Analysis, fixed: Fixed) -> tuple[Effects, list[str]]:
+    """The effects, and the digests of every subject whom their rules have now seen."""
+    population, outcomes = read_follow_up(scores, visits, analysis, fixed.rules, fixed.subjects)
+    effects = analyse(population, outcomes, analysis, fixed.rules)
+    effects.notes += fixed.notes
+    used = np.any([outcome.eligible for outcome in outcomes], axis=0)
+    return effects, sorted({*fixed.subjects, *compress(digests(population.ids), used)})
+
+
 def measure_effects(scores: TableSource, visits: TableSource, analysis: Analysis) -> Effects:
     """Do the resampling, and write nothing. `size_tables` turns the result into sizes."""
     analysis = analysis.analysis if isinstance(analysis, Enrich) else analysis
-    return analyse(*read_follow_up(*_read(scores, visits), analysis), analysis)
+    return _measure(*_read(scores, visits), analysis, fixed_rules(analysis))[0]
 
 
 def read_effects(path: Location) -> Effects:
@@ -92,11 +106,11 @@ def read_effects(path: Location) -> Effects:
     return Effects.from_json(folder.read_json(EFFECTS))
 
 
-def _earlier_effects(path: Location, measured: str) -> Effects | None:
+def _measured_before(path: Location, measured: str) -> tuple[Effects, list[str]] | None:
     with suppress(UserError):
-        record = read_record(path, KIND)
+        folder, record = open_result(path, KIND)
         if (record["version"], record["effects_fingerprint"]) == (distmarker.__version__, measured):
-            return read_effects(path)
+            return read_effects(path), folder.read_json(SUBJECTS)["digests"]
     return None
 
 
@@ -112,13 +126,18 @@ def enrich(
     from distmarker.report.figures import png_bytes
     from distmarker.report.page import PAGE, page
 
-    files, (scores, visits) = [scores, visits], _read(scores, visits)
+    files, fixed = [scores, visits, *filter(None, [settings.rule_from])], fixed_rules(settings)
+    scores, visits = _read(scores, visits)
     inputs = {"scores": scores.fingerprint, "visits": visits.fingerprint}
+    inputs |= {"rule": fixed.fingerprint} if settings.rule_from else {}
     measured = fingerprint(inputs, settings.analysis)
     with open_output(out, KIND, fingerprint(inputs, settings), overwrite=overwrite, inputs=files) as output:
-        earlier = _earlier_effects(out, measured)
-        effects = earlier or measure_effects(scores, visits, settings.analysis)
-        result = Enrichment(effects, size_tables(effects, settings), resampled=earlier is None)
+        earlier = _measured_before(out, measured)
+        effects, subjects = earlier or _measure(scores, visits, settings.analysis, fixed)
+        result = Enrichment(
+            effects, size_tables(effects, settings), earlier is None, protocols(effects, settings)
+        )
+        output.stage.write_json(SUBJECTS, {"digests": subjects})
         output.stage.write_json(EFFECTS, effects.to_json())
         for name, frame in result.tables.items():
             output.stage.write(f"{name}.csv", csv_bytes(frame))

@@ -20,6 +20,23 @@ def study():
 
 
 @pytest.fixture
+def as_table():
+    """Visits (subjects, visits) as a long table, without those that are NaN."""
+
+    def build(values, months, **baseline):
+        values, months = np.broadcast_arrays(values, months)
+        who, visit = np.nonzero(~np.isnan(values))
+        columns = {
+            "subject": [f"s{n:04}" for n in who],
+            "months": months[who, visit],
+            "y": values[who, visit],
+        }
+        return pd.DataFrame(columns | {name: own[who] for name, own in baseline.items()})
+
+    return build
+
+
+@pytest.fixture
 def analysed():
     """Run `enrich` without its files."""
 

@@ -19,10 +19,14 @@ def test_bounds_pick_a_range_at_baseline(study, analysed):
     low, high = np.sort(start)[[40, 240]]
     inside = start.index[start.between(low, high)]
     bounded = analysed(scores, visits, where=[f"mmse>={low}", f"MMSE <= {high}"])
-    same(bounded, analysed(scores[scores["subject"].isin(inside)], visits))
+    filtered = analysed(scores[scores["subject"].isin(inside)], visits).sizes.enrichment
+    picked = ["keep", "cutoff", "subjects", "mean_change", "sd_change"]
+    assert_frame_equal(bounded.sizes.enrichment[picked], filtered[picked])
+    assert bounded.sizes.enrichment.enrolled[0] == len(inside) / 300
     inside = start.index[start.between(low, high, "neither")]
     strict = analysed(scores, visits, where=[f"mmse>{low}", f"mmse<{high}"])
-    same(strict, analysed(scores[scores["subject"].isin(inside)], visits))
+    filtered = analysed(scores[scores["subject"].isin(inside)], visits).sizes.enrichment
+    assert_frame_equal(strict.sizes.enrichment[picked], filtered[picked])
 
 
 def test_a_stage_past_the_event_counts_as_converted(study, analysed):

@@ -37,7 +37,7 @@ def test_the_curve_equals_a_plain_calculation(study, analysed):
         assert row.n_low <= row.n_per_arm == math.ceil(size) <= row.n_high
         assert row.n_total == math.ceil(size) + math.ceil(2 * size)
         assert row.screened == -(-row.n_total * 300 // len(kept))
-        assert row.cost == 100 * row.screened + 9000 * row.n_total
+        assert row.cost == 100 * row.screened * (row.keep < 1) + 9000 * row.n_total
     check = result.effects.checks[0]
     assert check["correlation"] == pytest.approx(table.score.corr(table.change))
     assert check["rank_correlation"] == pytest.approx(table.score.corr(table.change, method="spearman"))

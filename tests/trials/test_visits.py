@@ -57,7 +57,7 @@ def test_the_nearest_measured_visit_in_the_window_is_used(analysed):
     visits = pd.DataFrame(rows, columns=["subject", "months", "y"]).assign(score=lambda v: v.subject.map(ord))
     result = analysed(visits, visits, outcome=["y"], worse=["y=up"])
     assert result.sizes.enrichment.mean_change[0] == pytest.approx(np.mean([2, 3, 5, 6, 8]))
-    assert exclusions(result) == {"with no baseline visit": 1, "with no y within 6 months of month 24": 1}
+    assert exclusions(result) == {"with no baseline visit": 1, "with no y between baseline and month 24": 1}
     assert result.sizes.windows.subjects.tolist() == [3, 5, 6]
     assert "No cut-off keeps the 30" in result.sizes.summary.statement[0]
 
@@ -75,12 +75,12 @@ def test_everyone_left_out_is_counted_once_and_compared(study, analysed, caplog)
     scores = scores.assign(in_training=scores.index < 30, atypical=scores.index >= 297)
     scores.loc[30:35, "score"] = np.nan
     scores.loc[37, "subject"] = "sub-037"
-    lost = visits.subject.between("040", "069") & (visits.months == 24)
+    lost = visits.subject.between("040", "069") & (visits.months > 0)
     result = analysed(scores, visits[~lost], where=["GROUP=mci"])
     assert exclusions(result) == {
         "outside the population by group": 100,
         "used to train the marker": 20,
-        "with no mmse within 6 months of month 24": 20,
+        "with no mmse between baseline and month 24": 20,
         "with no score at baseline": 4,
         "not in the scores table": 1,
         "not in the visits table": 1,
@@ -159,7 +159,8 @@ def test_conversion_keeps_early_converters_and_censors_early_leavers(analysed):
     visits = pd.DataFrame([*rows, (9, 0, "AD"), (9, 24, "AD")], columns=["score", "months", "dx"])
     visits = visits.assign(subject=visits["score"])
     result = analysed(visits, visits, outcome=["dx"], design="conversion", event=["dx=AD"])
-    assert result.sizes.enrichment.mean_change[0] == pytest.approx(1 - (4 / 6) * (2 / 3))
+    # After month 12, the event between months 12 and 26 and that between 20 and 36 count in proportion.
+    assert result.sizes.enrichment.mean_change[0] == pytest.approx(1 - (4 / 6) * (1 - (12 / 14 + 4 / 16) / 3))
     assert exclusions(result) == {"converted already at baseline": 1}
     with pytest.raises(UserError, match="--event dx=VALUE"):
         analysed(visits, visits, outcome=["dx"], design="conversion")
@@ -170,7 +171,15 @@ def test_real_tables_run_as_they_are(real_data, analysed):
     result = analysed(
         oasis, oasis, marker=["nWBV"], outcome=["MMSE", "CDR"], time="MR Delay", time_unit="days"
     )
-    assert result.sizes.windows.n_per_arm[:2].tolist() == pytest.approx([2233, 4645], abs=1)
+    table = pd.read_csv(oasis)
+    start = table.query("Visit == 1").set_index("Subject ID").MMSE
+    table["apart"] = (table["MR Delay"] / 30.4375 - 24).abs()
+    for row in result.sizes.windows[:2].itertuples():
+        near = table.dropna(subset="MMSE").query("apart <= @row.window").sort_values("apart")
+        change = (near.groupby("Subject ID").MMSE.first() - start).dropna()
+        fitted = np.polyval(np.polyfit(start[change.index], change, 1), start)
+        assert (row.subjects, row.mean_change) == pytest.approx((len(change), fitted.mean()))
+    assert result.sizes.windows.n_per_arm[:2].tolist() == pytest.approx([2191, 4471], abs=1)
     assert not result.sizes.summary.demonstrated.any()
     result = analysed(paquid, paquid, marker=["MMSE"], outcome=["MMSE"], time="age", time_unit="years")
     assert not result.sizes.summary.demonstrated[0]
@@ -185,5 +194,5 @@ def test_regression_to_the_mean_is_no_gain(analysed):
     summary = analysed(visits, visits, marker=["mmse"]).sizes.summary.iloc[0]
     assert (summary.direction, summary.direction_from, summary.demonstrated) == ("low", "impaired end", False)
     summary = analysed(visits, visits, marker=["mmse"], keep=["mmse=high"]).sizes.summary.iloc[0]
-    assert summary.reduction_low > 1 and not summary.demonstrated
+    assert summary.reduction_low < 1 and summary.regresses and not summary.demonstrated
     assert "regression to the mean" in summary.statement

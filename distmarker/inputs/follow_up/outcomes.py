@@ -1,5 +1,7 @@
 """Reads each outcome from the visits, and finds which way is worse."""
 
+from collections.abc import Collection, Sequence
+
 import numpy as np
 
 from distmarker.errors import UserError, listing
@@ -11,10 +13,12 @@ from distmarker.inputs.wild_values import refuse_wild
 from distmarker.settings.conditions import conditions
 from distmarker.settings.designs import find_design
 from distmarker.settings.trials import Analysis, given
+from distmarker.trials.follow_up.composite import composite
 from distmarker.trials.follow_up.direction import sample_direction
-from distmarker.trials.follow_up.outcome import Outcome
+from distmarker.trials.follow_up.outcome import Outcome, Values
 from distmarker.trials.follow_up.population import Population
 from distmarker.trials.follow_up.timeline import SAME_TIME
+from distmarker.trials.rules.rule import Rule
 
 
 def refuse_middle_stage(name: str, values: np.ndarray, converted: np.ndarray) -> None:
@@ -46,31 +50,67 @@ def _events(visits: Table, name: str, analysis: Analysis, codes: MissingCodes) -
     return numbers
 
 
-def _outcome(visits: Table, column: str, population: Population, analysis: Analysis) -> Outcome:
-    name, codes, design = visits.find(column), parse_missing(analysis.missing), find_design(analysis.design)
-    if design.of_events:
-        return Outcome(population, name, _events(visits, name, analysis, codes), analysis)
-    outcome, timeline = Outcome(population, name, visits.numbers(name, codes), analysis), population.timeline
-    kept, last = outcome.sample.kept, analysis.horizon + analysis.window if design.at_one_visit else np.inf
-    used = kept[timeline.subject] & (timeline.months >= 0) & (timeline.months <= last + SAME_TIME)
-    refuse_wild(
-        visits, name, np.where(used, outcome.values, np.nan), codes, timeline.baseline[timeline.subject]
+def _sample_direction(visits: Table, rising: Outcome, population: Population, analysis: Analysis) -> str:
+    """From everyone screened, since those who pass a bound on the outcome move back by regression."""
+    who = rising.screened
+    first = visits.take(population.timeline.baseline[who])
+    baseline = {name: first.labels(name) for name in visits.columns if name != rising.name}
+    for name, values in population.markers.items():
+        baseline[name] = np.nan_to_num(values[who], nan=np.nanmedian(values[who]))
+    changes = find_design(analysis.design).measure(rising.screened_follow_up, analysis, []).decline
+    return sample_direction(rising.name, changes, baseline)
+
+
+def _amounts(
+    visits: Table, column: str, population: Population, analysis: Analysis, otherwise: Sequence[str] = ()
+) -> Values:
+    """A column of numbers, and which way is worse. `otherwise` stands in for its --worse and its scale."""
+    name, codes, timeline = visits.find(column), parse_missing(analysis.missing), population.timeline
+    values = visits.numbers(name, codes)
+    rising = Outcome(population, Values(name, values), analysis)
+    last = max(analysis.horizon + rising.follow_up.window, np.nanmax(rising.measure.months)) + SAME_TIME
+    used = rising.screened[timeline.subject] & (timeline.months >= 0) & (timeline.months <= last)
+    refuse_wild(visits, name, np.where(used, values, np.nan), codes, timeline.baseline[timeline.subject])
+    asked, scale = given(analysis.worse, column), find_scale(name)
+    if scale and not asked:
+        return Values(name, values, scale.worse, "scale")
+    if worse := asked or otherwise:
+        return Values(name, values, worse[0].lower())
+    return Values(name, values, _sample_direction(visits, rising, population, analysis), "whole sample")
+
+
+def _composite(visits: Table, name: str, population: Population, analysis: Analysis) -> Values:
+    if visits.has(name):
+        raise UserError(f"{visits.name} has a column {name!r} already. Give the --composite another name.")
+    weights, asked = analysis.composites[name], given(analysis.worse, name)
+    parts = [_amounts(visits, column, population, analysis, asked) for column in weights]
+    worse, source = (asked[0].lower(), "given") if asked else (parts[0].worse, "parts")
+    values, used = composite(name, parts, list(weights.values()), worse, population, analysis)
+    return Values(name, values, worse, source, used)
+
+
+def read_follow_up(
+    scores: Table,
+    visits: Table,
+    analysis: Analysis,
+    rules: Sequence[Rule] = (),
+    earlier: Collection[str] = (),
+) -> tuple[Population, list[Outcome]]:
+    """The population and its outcomes. Whatever is wrong with the tables is refused here.
+
+    `rules` are those of an earlier result, whose subjects have the digests in `earlier`.
+    """
+    population, visits = assemble(
+        scores, visits, analysis, [c for rule in rules for c in rule.reads], earlier
     )
-    if worse := given(analysis.worse, column):
-        outcome.worse = worse[0].lower()
-    elif scale := find_scale(name):
-        outcome.worse, outcome.worse_from = scale.worse, "scale"
-    else:
-        first = visits.take(timeline.baseline[kept])
-        baseline = {other: first.labels(other) for other in visits.columns if other != name}
-        baseline |= {other: values[kept] for other, values in population.markers.items()}
-        outcome.worse = sample_direction(name, outcome.measure(outcome.sample).decline, baseline)
-        outcome.worse_from = "whole sample"
-    return outcome
-
-
-def read_follow_up(scores: Table, visits: Table, analysis: Analysis) -> tuple[Population, list[Outcome]]:
-    """The population and its outcomes. Whatever is wrong with the tables is refused here."""
-    population, visits = assemble(scores, visits, analysis)
-    columns = {visits.find(column): column for column in analysis.outcome}
-    return population, [_outcome(visits, column, population, analysis) for column in columns.values()]
+    found: dict[str, Values] = {}
+    for column in analysis.outcomes:
+        if column in analysis.composites:
+            read = _composite(visits, column, population, analysis)
+        elif find_design(analysis.design).of_events:
+            name = visits.find(column)
+            read = Values(name, _events(visits, name, analysis, parse_missing(analysis.missing)))
+        else:
+            read = _amounts(visits, column, population, analysis)
+        found[read.name] = read
+    return population, [Outcome(population, read, analysis) for read in found.values()]

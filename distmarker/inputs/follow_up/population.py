@@ -1,7 +1,8 @@
-"""Joins scores to visits, and records why each subject is left out."""
+"""Joins scores to visits, reads each subject's baseline, and records why any is left out."""
 
 import logging
 from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from distmarker.errors import UserError, unknown
 from distmarker.inputs.arms import refuse_pooled_arms
 from distmarker.inputs.column_names import Role, is_named
 from distmarker.inputs.conditions import meeting
+from distmarker.inputs.follow_up.earlier_subjects import digests
 from distmarker.inputs.follow_up.scores import baseline_rows, flags
 from distmarker.inputs.follow_up.timeline import place_visits
 from distmarker.inputs.subject_ids import align_subjects
@@ -18,76 +20,134 @@ from distmarker.inputs.tables import Table, parse_missing, unmatched
 from distmarker.inputs.trial_tables import tidy_tables
 from distmarker.settings.conditions import Condition, conditions
 from distmarker.settings.trials import Analysis
-from distmarker.trials.follow_up.population import Population, leave_out, nobody_left
-from distmarker.trials.follow_up.timeline import Timeline, at
+from distmarker.trials.follow_up.population import Criterion, Population, leave_out, nobody_left
+from distmarker.trials.follow_up.timeline import at
 
 log = logging.getLogger("distmarker")
+_MOST_CATEGORIES = 10
+"""A column of numbers with more values than this is a measurement."""
 
 
-def _never_varies(values: np.ndarray, timeline: Timeline) -> bool:
-    """Whether a column is the same at all of each subject's visits, as one filled in afterwards is."""
-    later = (timeline.months > 0) & (values != "")
-    return bool(later.any() and (values == values[timeline.baseline][timeline.subject])[later].all())
+class _Joined:
+    """Both tables, with each subject's baseline row in each."""
+
+    def __init__(self, scores: Table, visits: Table, analysis: Analysis) -> None:
+        self.codes = codes = parse_missing(analysis.missing)
+        (scores, score_ids), (visits, visit_ids) = align_subjects(scores, visits, analysis.id)
+        if strays := unmatched(score_ids, visit_ids):
+            described = strays.describe(scores.name, visits.name)
+            if not strays.shared:
+                raise UserError(f"The IDs do not match. {described} Check --id.")
+            log.warning("%s", described)
+        self.scores, self.visits = scores, visits
+        self.subjects = pd.Index(sorted({*score_ids, *visit_ids}), dtype=object)
+        self.timeline, self.times = place_visits(visits, visit_ids, self.subjects, analysis, codes)
+        self.scored = self.subjects.get_indexer(score_ids)
+        scanned = baseline_rows(scores, visits, self.scored, self.timeline, self.times, analysis, codes)
+        self.rows = {visits: self.timeline.baseline, scores: scanned}
+        known = [*visits.columns, *scores.columns]
+        for column in codes.by_column:  # Under a misspelt name, the codes would be averaged as values.
+            if name_key(column) not in map(name_key, known):
+                raise unknown("column", column, known, "--missing: the input")
+
+    def find(self, column: str, first: Table) -> tuple[Table, str]:
+        """The table that has a column, `first` if both do, and its spelling there."""
+        second = self.scores if first is self.visits else self.visits
+        table = second if second.has(column) and not first.has(column) else first
+        return table, table.find(column)
+
+    def numbers(self, table: Table, column: str) -> np.ndarray:
+        """Per subject, at baseline."""
+        return at(table.numbers(column, self.codes), self.rows[table])
+
+    def among(self, numbers: np.ndarray) -> np.ndarray:
+        """A mask of the subjects with these numbers."""
+        return np.bincount(numbers, minlength=len(self.subjects)) > 0
+
+    def never_varies(self, column: str) -> bool:
+        """Whether a column is the same at all of each subject's visits, as one filled in afterwards is."""
+        values, timeline = self.visits.labels(column), self.timeline
+        later = (timeline.months > 0) & (values != "") & (timeline.rule != "timed")
+        return bool(later.any() and (values == values[timeline.baseline][timeline.subject])[later].all())
 
 
-def assemble(scores: Table, visits: Table, analysis: Analysis) -> tuple[Population, Table]:
-    """Read each subject's markers at baseline, and pick the trial's population. Also the tidy visits."""
-    codes = parse_missing(analysis.missing)
-    chosen = [condition.column for condition in conditions(analysis.where)]
-    scores, visits = tidy_tables(scores, visits, analysis, others=[*analysis.marker, *chosen])
-    (scores, score_ids), (visits, visit_ids) = align_subjects(scores, visits, analysis.id)
-    if strays := unmatched(score_ids, visit_ids):
-        if not strays.shared:
-            raise UserError(f"The IDs do not match. {strays.describe(scores.name, visits.name)} Check --id.")
-        log.warning("%s", strays.describe(scores.name, visits.name))
-    subjects = pd.Index(sorted({*score_ids, *visit_ids}), dtype=object)
-    timeline, times = place_visits(visits, visit_ids, subjects, analysis, codes)
-    scored = subjects.get_indexer(score_ids)
-    rows = {
-        visits: timeline.baseline,
-        scores: baseline_rows(scores, visits, scored, timeline, times, analysis, codes),
-    }
+def _apply_where(
+    joined: _Joined, wanted: dict[tuple[Table, str], list[Condition]], reasons: np.ndarray, others: np.ndarray
+) -> Iterator[Criterion]:
+    """Give each subject outside a reason, and mark in `others` those who were never to be screened."""
+    for (table, column), asked in sorted(wanted.items(), key=lambda item: any(c.is_bound for c in item[1])):
+        rows, is_bound = joined.rows[table], any(condition.is_bound for condition in asked)
+        inside = at(meeting(table, asked, joined.codes), rows, False)
+        why = "failing the entry criterion on" if is_bound else "outside the population by"
+        values = joined.numbers(table, column) if is_bound or table.is_numeric(column) else None
+        if is_bound and values is not None:
+            leave_out(reasons, np.isnan(values) & (rows >= 0), f"with no {column} at baseline")
+        leave_out(reasons, ~inside & (rows >= 0), f"{why} {column}")
+        if values is not None and (is_bound or len(np.unique(values)) > _MOST_CATEGORIES):
+            others |= np.isnan(values)
+            yield Criterion(values, inside, is_bound)
+        else:
+            others |= ~inside
 
-    def holder(column: str, first: Table, second: Table) -> Table:
-        return second if second.has(column) and not first.has(column) else first
 
-    def among(numbers: np.ndarray) -> np.ndarray:
-        return np.bincount(numbers, minlength=len(subjects)) > 0
+def _notes(joined: _Joined, columns: list[tuple[Table, str]], analysis: Analysis) -> Iterator[str]:
+    for table, column in dict.fromkeys(columns):
+        if table is joined.visits and not is_named(column, Role.ARM) and joined.never_varies(column):
+            yield (
+                f"{column} is the same at every visit of a subject. If it was filled in afterwards, as a "
+                "final diagnosis is, it is hindsight that no trial has at enrolment, and these results are "
+                "too hopeful."
+            )
+    if untimed := int(np.isnan(joined.times.months).sum()):
+        yield f"{untimed} visits have no {joined.visits.find(analysis.time)}, and are not used."
 
-    known = [*visits.columns, *scores.columns]
-    for column in codes.by_column:  # Under a misspelt name, the codes would be averaged as values.
-        if name_key(column) not in map(name_key, known):
-            raise unknown("column", column, known, "--missing: the input")
+
+def assemble(
+    scores: Table, visits: Table, analysis: Analysis, also: Sequence[str] = (), earlier: Collection[str] = ()
+) -> tuple[Population, Table]:
+    """The trial's population, and the visits as a tidy table.
+
+    `also` names further columns to read at baseline, and `earlier` has the digests of subjects to leave out.
+    """
+    chosen, asked = [condition.column for condition in conditions(analysis.where)], [*analysis.reads, *also]
+    columns = analysis.model_copy(update={"outcome": analysis.outcome_columns})
+    joined = _Joined(*tidy_tables(scores, visits, columns, others=[*asked, *chosen]), analysis)
+    scores, visits, rows = joined.scores, joined.visits, joined.rows
     wanted: dict[tuple[Table, str], list[Condition]] = defaultdict(list)
     for condition in conditions(analysis.where):
-        table = holder(condition.column, visits, scores)
-        wanted[table, table.find(condition.column)].append(condition)
-    sources = [(table := holder(name, scores, visits), table.find(name)) for name in analysis.marker]
-    markers = {name: at(table.numbers(name, codes), rows[table]) for table, name in sources}
+        wanted[joined.find(condition.column, visits)].append(condition)
+    sources = {name: joined.find(name, scores) for name in asked}
+    markers = {column: joined.numbers(table, column) for table, column in sources.values()}
 
-    reasons = np.full(len(subjects), "", object)
-    leave_out(reasons, ~among(timeline.subject), "not in the visits table")
-    leave_out(reasons, timeline.baseline < 0, "with no baseline visit")
-    for (table, column), asked in wanted.items():
-        inside = at(meeting(table, asked, codes), rows[table], False)
-        leave_out(reasons, ~inside & (rows[table] >= 0), f"outside the population by {column}")
-    leave_out(reasons, ~among(scored), "not in the scores table")
+    reasons = np.full(len(joined.subjects), "", object)
+    leave_out(reasons, ~joined.among(joined.timeline.subject), "not in the visits table")
+    leave_out(reasons, joined.timeline.baseline < 0, "with no baseline visit")
+    others = reasons != ""
+    criteria = list(_apply_where(joined, wanted, reasons, others))
+    trained = joined.among(joined.scored[flags(scores, "in_training") & ~flags(scores, "out_of_fold")])
+    seen = pd.Index(digests(joined.subjects)).isin(list(earlier)) if earlier else np.zeros(len(reasons), bool)
+    leave_out(reasons, seen, "among those in whom the rule was found")
+    leave_out(reasons, ~joined.among(joined.scored), "not in the scores table")
     leave_out(reasons, rows[scores] < 0, "with no score from baseline")
-    leave_out(reasons, among(scored[flags(scores, "in_training")]), "used to train the marker")
+    leave_out(reasons, trained, "used to train the marker")
     for name, values in markers.items():
         leave_out(reasons, np.isnan(values), f"with no {name} at baseline")
     if not (reasons == "").any():
-        raise nobody_left("with a marker at baseline", reasons)
+        advice = (
+            " A rule is confirmed in other subjects: if these are others, give them other IDs, or use --rule."
+        )
+        raise UserError(f"{nobody_left('with a marker at baseline', reasons)}{advice * bool(seen.any())}")
     refuse_pooled_arms({table: own[reasons == ""] for table, own in rows.items()}, chosen)
 
-    notes = [
-        f"{column} is the same at every visit of a subject. If it was filled in afterwards, as a final "
-        "diagnosis is, it is hindsight that no trial has at enrolment, and these results are too hopeful."
-        for table, column in dict.fromkeys([*wanted, *sources])
-        if table is visits and not is_named(column, Role.ARM)
-        if _never_varies(visits.labels(column), timeline)
-    ]
-    if untimed := int(np.isnan(times.months).sum()):
-        notes.append(f"{untimed} visits have no {visits.find(analysis.time)}, and are not used.")
-    atypical = at(flags(scores, "atypical"), rows[scores], False)
-    return Population(timeline, markers, reasons, atypical, notes), visits
+    population = Population(
+        ids=joined.subjects.to_numpy(),
+        timeline=joined.timeline,
+        markers=markers,
+        spelling={name: column for name, (_, column) in sources.items()},
+        criteria=criteria,
+        candidates=~(others | trained | seen),
+        reasons=reasons,
+        atypical=at(flags(scores, "atypical"), rows[scores], False),
+        notes=list(_notes(joined, [*wanted, *sources.values()], analysis)),
+    )
+    return population, visits

@@ -5,6 +5,7 @@ import pandas as pd
 
 from distmarker.errors import UserError, listing
 from distmarker.inputs.tables import MissingCodes, Table, Times
+from distmarker.settings.designs import find_design
 from distmarker.settings.trials import Analysis
 from distmarker.trials.follow_up.timeline import Timeline, at, least
 
@@ -25,6 +26,13 @@ def _refuse_repeats(visits: Table, ids: np.ndarray, times: Times, column: str) -
 
 
 def _baseline_rule(visits: Table, subject: np.ndarray, times: Times, analysis: Analysis) -> str:
+    if find_design(analysis.design).of_events and len(np.unique(subject)) == len(subject):
+        if times.are_dates:
+            raise UserError(
+                f"{visits.name} has one row per subject, so {analysis.time!r} must be the time from baseline "
+                "to the event or to the end of follow-up, not a date. Give that column."
+            )
+        return "timed"
     if analysis.baseline != "auto":
         return analysis.baseline
     at_zero, everyone = len(np.unique(subject[times.months == 0])), len(np.unique(subject))
@@ -44,14 +52,17 @@ def _baseline_rule(visits: Table, subject: np.ndarray, times: Times, analysis: A
 def place_visits(
     visits: Table, ids: np.ndarray, subjects: pd.Index, analysis: Analysis, codes: MissingCodes
 ) -> tuple[Timeline, Times]:
-    """Find each subject's baseline: time 0 where the table counts from it, or else the first visit."""
+    """Find each subject's baseline: time 0 where the table counts from it, or else the first visit.
+
+    For an event, a table with one row per subject holds the time to it, or to the end of follow-up.
+    """
     times = visits.months(analysis.time, analysis.time_unit, codes)
     _refuse_repeats(visits, ids, times, analysis.time)
     subject = subjects.get_indexer(ids)
     rule = _baseline_rule(visits, subject, times, analysis)
     eligible = times.months == 0 if rule == "zero" else ~np.isnan(times.months)
     baseline = least(subject, len(subjects), eligible, times.months, times.screening)
-    months = times.months - at(times.months, baseline)[subject]
+    months = times.months if rule == "timed" else times.months - at(times.months, baseline)[subject]
     if (years := np.nan_to_num(months) / 12).max() > _LONGEST_YEARS:
         raise UserError(
             f"{visits.place(int(years.argmax()))}: by {visits.find(analysis.time)!r}, this visit is "

@@ -8,13 +8,13 @@ const whole = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0, roundin
 const chosen = (key) => names(key)[get(key).selectedIndex];
 const currentPair = () => pairs.find((pair) => pair.marker === chosen("marker") && pair.outcome === chosen("outcome"));
 
-function showSizes(suffix, [arm, total, screened]) {
+function showSizes(suffix, [arm, total, screened, scanned]) {
   for (const [id, value] of Object.entries({ arm, total, screened })) {
     get(id + suffix).textContent = value === null ? "none" : whole.format(value);
   }
   const prices = [get("cost-screen"), get("cost-participant")];
   const priced = arm !== null && prices.every((price) => price.validity.valid) && prices.some((price) => price.value);
-  get("cost" + suffix).textContent = priced ? whole.format(prices[0].value * screened + prices[1].value * total) : "–";
+  get("cost" + suffix).textContent = priced ? whole.format(prices[0].value * scanned + prices[1].value * total) : "–";
 }
 
 function show() {

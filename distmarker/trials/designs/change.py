@@ -1,16 +1,17 @@
 """A test of the change from baseline at the horizon."""
 
-import math
 from typing import TYPE_CHECKING
 
-from distmarker.settings.trials import Analysis, SampleSize
-from distmarker.trials.design import Design
+from distmarker.settings.trials import Analysis, SampleSize, Trial
+from distmarker.trials.design import Design, Row
+from distmarker.trials.power import MeansTest, Test, TTest
+from distmarker.trials.wording import moment
 
 if TYPE_CHECKING:
     import numpy as np
 
-    from distmarker.trials.follow_up.outcome import Outcome, Sample
-    from distmarker.trials.measures import Measure
+    from distmarker.trials.follow_up.visits import FollowUp
+    from distmarker.trials.measures.measure import Measure
 
 
 class Change(Design):
@@ -20,30 +21,41 @@ class Change(Design):
     figures = frozenset({"change", "sd"})
     options = frozenset({"test", "variance"})
 
-    def sample(self, outcome: "Outcome", nearest: "Sample", window: float) -> "Sample":
+    def covariates(self, markers: int) -> int:
+        """How many the test adjusts for."""
+        return 0
 
-        from distmarker.trials.follow_up.population import leave_out
+    def measure(self, follow_up: "FollowUp", analysis: Analysis, markers: "list[np.ndarray]") -> "Measure":
+        from distmarker.trials.measures import change
 
-        why = f"with no {outcome.name} within {window:g} months of month {outcome.analysis.horizon:g}"
-        leave_out(nearest.reasons, ~nearest.reached, why)
-        return nearest
+        return change.PaperChange(follow_up) if analysis.variance == "paper" else change.Change(follow_up)
 
-    def measure(self, outcome: "Outcome", sample: "Sample", marker: "np.ndarray | None") -> "Measure":
-        from distmarker.trials import measures
-
-        start, end = outcome.sign * sample.start[sample.kept], outcome.sign * sample.end[sample.kept]
-        paper = outcome.analysis.variance == "paper"
-        return measures.PaperChange(start, end) if paper else measures.Change(end - start)
-
-    def effect(self, settings: SampleSize) -> float:
+    def course(self, settings: SampleSize) -> Row:
         assert settings.change and settings.sd
-        return abs(settings.change) / (settings.sd * math.sqrt(1 - (settings.correlation or 0.0) ** 2))
+        return {"effect": abs(settings.change) / settings.sd}
+
+    def test(self, trial: Trial, markers: int = 0) -> Test:
+        normal = MeansTest.of(trial)
+        return TTest(**vars(normal), covariates=self.covariates(markers)) if trial.test == "t" else normal
+
+    def simulate(self, course: Row, trial: Trial, size: int, random: "np.random.Generator") -> float:
+        from distmarker.trials.simulation.repeated import Model, simulated_power
+
+        completing = 1 / self.planned_inflation(course, trial)
+        model = Model.unstructured([[1.0]], [1 - completing, completing])
+        return simulated_power(model, trial.slowing * course["effect"], trial, size, random)
 
     def describe(self, analysis: Analysis, outcomes: str) -> str:
+        paper = " Its variance was the mean of those at the start and at the end."
         return (
-            f"Change in {outcomes} was taken at the visit nearest month {analysis.horizon:g}, within "
-            f"{analysis.window:g} months."
-            + " It was adjusted for the marker as well as for baseline." * analysis.adjust_marker
-            + " Its variance was the mean of those at the start and at the end."
+            f"Change in {outcomes} at {moment(analysis.horizon)} was estimated from all visits up to then, "
+            "by a repeated-measures model where some subjects had left."
+            + paper
             * (analysis.variance == "paper")
+        )
+
+    def estimand(self, analysis: Analysis, outcome: str) -> str:
+        return (
+            f"the difference between arms in mean change in {outcome} from baseline to "
+            f"{moment(analysis.horizon)}, had everyone stayed in the trial"
         )

@@ -2,19 +2,26 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from distmarker.errors import UserError
 from distmarker.settings.trials import Analysis, SampleSize, Trial, schedule
-from distmarker.trials.design import Design
-from distmarker.trials.power import Plan
+from distmarker.trials.design import Design, Row, last_visit_shares
+from distmarker.trials.wording import duration, moment
 
 if TYPE_CHECKING:
     import numpy as np
 
-    from distmarker.trials.follow_up.outcome import Outcome, Sample
-    from distmarker.trials.measures import Measure
+    from distmarker.trials.follow_up.visits import FollowUp
+    from distmarker.trials.measures.measure import Measure
+    from distmarker.trials.models.edland import Components
+
+
+def _planned(course: Row) -> tuple["Components", list[float]]:
+    """The course's variances, and the trial's visits in years from baseline on."""
+    from distmarker.trials.models.edland import Components
+
+    variances = Components(*(course[name] for name in Components._fields))
+    return variances, schedule(course["horizon"], course["visit_every"])
 
 
 class Slope(Design):
@@ -25,54 +32,12 @@ class Slope(Design):
     figures = frozenset({"slope", "slope_variance", "residual_variance", "horizon"})
     options = frozenset({"visit_every"})
     at_one_visit = False
-    uses_every_visit = True
+    missing_data = "Every visit is analysed, and those missed are taken as missing at random"
 
-    def sample(self, outcome: "Outcome", nearest: "Sample", window: float) -> "Sample":
+    def measure(self, follow_up: "FollowUp", analysis: Analysis, markers: "list[np.ndarray]") -> "Measure":
+        from distmarker.trials.measures import slope
 
-        from distmarker.trials.follow_up.timeline import SAME_TIME, at
-
-        horizon, months = outcome.analysis.horizon, outcome.timeline.months
-        rows = outcome.pick(outcome.later, -months)
-        times = at(months, rows)
-        reached = times >= horizon - window - SAME_TIME
-        return replace(nearest, end=at(outcome.values, rows), months=times, reached=reached)
-
-    def refuse_too_few(self, outcome: "Outcome") -> None:
-        if (outcome.lines(outcome.sample).gram[:, 0, 0] > 2).sum() < 5:
-            raise UserError(
-                f"Slopes need subjects with {outcome.name} at three or more visits, to tell real "
-                "differences in slope from noise, and too few have that. Use --design change."
-            )
-
-    def measure(self, outcome: "Outcome", sample: "Sample", marker: "np.ndarray | None") -> "Measure":
-        from distmarker.trials import measures
-
-        analysis = outcome.analysis
-        return measures.Slope(outcome.lines(sample), schedule(analysis.horizon, analysis.visit_every))
-
-    def effect(self, settings: SampleSize) -> float:
-        from distmarker.trials.models.edland import Components, even_dropout, slope_variance
-
-        assert settings.slope and settings.horizon and settings.residual_variance
-        intercepts, slopes = settings.intercept_variance or 0.0, settings.slope_variance or 0.0
-        covariance = (settings.correlation or 0.0) * math.sqrt(intercepts * slopes)
-        components = Components(intercepts, covariance, slopes, settings.residual_variance)
-        years = schedule(settings.horizon, settings.visit_every)
-        last_visit = settings.last_visit or even_dropout(settings.dropout, years)
-        return abs(settings.slope) / math.sqrt(slope_variance(components, years, last_visit))
-
-    def plan(self, trial: Trial, markers: int = 0) -> Plan:
-        return replace(Plan.of(trial), completing=1.0)
-
-    def inflation(self, row: dict[str, Any], analysis: Analysis, trial: Trial) -> float:
-        from distmarker.trials.models.edland import Components, even_dropout, slope_variance
-
-        if not trial.dropout or math.isnan(row["effect"]):
-            return 1.0
-        components = Components(*(row[name] for name in Components._fields))
-        years = schedule(analysis.horizon, analysis.visit_every)
-        lost = even_dropout(trial.dropout, years)
-        return slope_variance(components, years, lost) / slope_variance(components, years)
+        return slope.Slope(follow_up, schedule(analysis.horizon, analysis.visit_every))
 
     def needed_figures(self, settings: SampleSize) -> frozenset[str]:
         with_loss = {"intercept_variance", "correlation"}
@@ -80,15 +45,55 @@ class Slope(Design):
             return self.figures | with_loss | ({"last_visit"} if settings.last_visit else set())
         return self.figures | {name for name in with_loss if getattr(settings, name) is not None}
 
+    def course(self, settings: SampleSize) -> Row:
+        from distmarker.trials.models.edland import slope_variance
+
+        intercepts, slopes = settings.intercept_variance or 0.0, settings.slope_variance or 0.0
+        course = settings.model_dump(include={"horizon", "visit_every", "residual_variance"})
+        course |= {"intercept_variance": intercepts, "slope_variance": slopes}
+        course["covariance"] = (settings.correlation or 0.0) * math.sqrt(intercepts * slopes)
+        variances, years = _planned(course)
+        effect = abs(settings.slope or 0.0) / math.sqrt(slope_variance(variances, years))
+        return course | {"effect": effect, "visits": [12 * year for year in years[1:]]}
+
+    def inflation(self, course: Row, trial: Trial, dropout: float | None) -> float:
+        from distmarker.trials.models.edland import slope_variance
+
+        if dropout == 0 or math.isnan(course["effect"]):
+            return 1.0
+        variances, years = _planned(course)
+        shares = last_visit_shares(course | {"visits": years[1:]}, dropout)
+        if shares[0] >= 1:
+            return math.inf
+        return slope_variance(variances, years, shares) / slope_variance(variances, years)
+
+    def simulate(self, course: Row, trial: Trial, size: int, random: "np.random.Generator") -> float:
+        from distmarker.trials.models.edland import slope_variance
+        from distmarker.trials.simulation.repeated import Model, simulated_power
+
+        (variances, years), (course, dropout) = _planned(course), self.as_planned(course, trial)
+        model = Model.lines(variances, years, last_visit_shares(course | {"visits": years[1:]}, dropout))
+        difference = trial.slowing * course["effect"] * math.sqrt(slope_variance(variances, years))
+        return simulated_power(model, difference, trial, size, random)
+
     def cautions(self, outcome: str, months: float, analysis: Analysis) -> Iterator[str]:
-        if months > 2 * analysis.horizon:
+        if months > 1.25 * analysis.horizon:
             yield (
-                f"The slopes of {outcome} come from {months:.0f} months of follow-up on average. If decline "
-                f"speeds up with time, a trial of {analysis.horizon:g} months will see less of it."
+                f"Too few have three visits by the horizon, so the slopes of {outcome} span {months:.0f} "
+                f"months on average. If decline speeds up, a trial of {duration(analysis.horizon)} will see "
+                "less of it."
             )
 
     def describe(self, analysis: Analysis, outcomes: str) -> str:
         return (
-            f"Slopes of {outcomes} came from a mixed model of all visits, for a trial with a visit every "
-            f"{analysis.visit_every:g} months up to month {analysis.horizon:g} (Ard and Edland 2011)."
+            f"Slopes of {outcomes} came from a mixed model with random intercepts and slopes, for a trial "
+            f"with a visit every {duration(analysis.visit_every)} up to {moment(analysis.horizon)} "
+            "(Ard and Edland 2011)."
+        )
+
+    def estimand(self, analysis: Analysis, outcome: str) -> str:
+        return (
+            f"the difference between arms in the mean yearly slope of {outcome} over "
+            f"{duration(analysis.horizon)}, with a visit every {duration(analysis.visit_every)}, had "
+            "everyone stayed in the trial"
         )

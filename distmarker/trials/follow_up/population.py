@@ -26,12 +26,28 @@ def nobody_left(what: str, reasons: np.ndarray) -> UserError:
 
 
 @dataclass(frozen=True)
-class Population:
-    """Every subject of either table, in the order of their IDs."""
+class Criterion:
+    """What `--where` asks of one measurement at baseline. Arrays are per subject."""
 
+    values: np.ndarray
+    passed: np.ndarray
+    is_bound: bool
+    """A bound's failures count as screened. Those with other values than one asked for do not."""
+
+
+@dataclass(frozen=True)
+class Population:
+    """Every subject of either table, in the order of their IDs. Arrays are per subject."""
+
+    ids: np.ndarray
     timeline: Timeline
     markers: dict[str, np.ndarray]
-    """Baseline values, by the table's own spelling."""
+    """The baseline values that rules may use, by the table's own spelling."""
+    spelling: dict[str, str]
+    """That spelling, for each name as it was asked for."""
+    criteria: list[Criterion]
+    candidates: np.ndarray
+    """Who belongs to the population before the `criteria` are applied, with or without markers."""
     reasons: np.ndarray
     """Why a subject is left out of every outcome; '' if it is not."""
     atypical: np.ndarray

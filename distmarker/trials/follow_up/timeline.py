@@ -36,4 +36,5 @@ class Timeline:
     baseline: np.ndarray
     """Per subject, the row of its baseline visit, or -1."""
     rule: str
-    """'zero' or 'first', which says where baseline is."""
+    """'zero' or 'first', which says where baseline is; or 'timed', if each subject's one row holds both its
+    baseline values and the time to an event."""

@@ -15,11 +15,6 @@ class Components(NamedTuple):
     residual_variance: float
 
 
-def even_dropout(dropout: float, years: Sequence[float]) -> np.ndarray:
-    """The share last seen at each visit, when `dropout` is lost at a steady pace over the trial."""
-    return np.append(dropout * np.diff(years) / years[-1], 1 - dropout)
-
-
 def slope_variance(
     components: Components, years: Sequence[float], last_visit: Sequence[float] | np.ndarray | None = None
 ) -> float:

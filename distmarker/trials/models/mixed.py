@@ -47,6 +47,8 @@ class MixedFit:
     """(n,)."""
     variance_influence: np.ndarray
     """(n, 2): on the slope variance and on the residual variance."""
+    per_jump: float
+    """How much the slope rises if every visit after the one at time 0 reads one unit more."""
 
 
 class _Profile:
@@ -58,7 +60,7 @@ class _Profile:
         self.gamma = self.factor @ self.factor.T
         (a, b), (c, d) = (np.eye(2) + lines.gram @ self.gamma).transpose(1, 2, 0)
         self.determinant = a * d - b * c
-        inverse = (np.array([[d, -b], [-c, a]]) / self.determinant).transpose(2, 0, 1)
+        self.inverse = inverse = (np.array([[d, -b], [-c, a]]) / self.determinant).transpose(2, 0, 1)
         self.precision = inverse @ lines.gram
         self.covariance = np.linalg.inv(self.precision.sum(0))
         self.beta = self.covariance @ np.einsum("nij,nj->i", inverse, lines.moment)
@@ -100,4 +102,11 @@ def fit_mixed(lines: Lines) -> MixedFit:
     influence = (scores - scores.mean(0)) @ inverse @ gradients.T
 
     variances = at.sigma2 * np.append(at.gamma[_LOWER], 1)
-    return MixedFit(float(at.beta[1]), Components(*variances), at.residual @ at.covariance[1], influence)
+    jumped = np.einsum("nij,nj->i", at.inverse, lines.gram[:, 0] - [1, 0])
+    return MixedFit(
+        float(at.beta[1]),
+        Components(*variances),
+        at.residual @ at.covariance[1],
+        influence,
+        float(at.covariance[1] @ jumped),
+    )

@@ -1,31 +1,29 @@
-"""The gain from the best cut-off, corrected for having chosen it on the same subjects.
+"""The gain from each rule, corrected for having chosen among them on the same subjects.
 
 All is on the scale of effects: a `ratio` of 2 doubles the whole sample's effect, and so about quarters
 the trial.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
 
 from distmarker.trials.bootstrap import TAIL, Draws
+from distmarker.trials.rules.candidates import FEWEST
 
-FEWEST = 30
-"""Subjects that a subgroup needs to be chosen, and changed subjects that a row needs to go unmarked."""
+POINTWISE = float(-ndtri(TAIL))
 _NOISE_KEPT = 0.5
+_MOST_CORRECTION = 0.8
+"""An estimate is never below the bound that holds with this confidence, so it lies inside its interval."""
 
 
-@dataclass(frozen=True)
-class Headline:
-    """The choice among K subgroups, of which 0 is everyone."""
+class Gain(NamedTuple):
+    """What to expect of one rule in new subjects, if it is chosen."""
 
-    chosen: int
-    best: int
-    """The best subgroup, even where everyone does better; 0 if none is large enough."""
-    best_by_resample: np.ndarray
     effect: float
-    """What to expect, in new subjects, from choosing this way."""
+    effect_low: float
     ratio: float
     ratio_low: float
     ratio_high: float
@@ -60,43 +58,67 @@ def _corrected_gain(apparent: np.ndarray, in_bag: np.ndarray, out_of_bag: np.nda
     return honest + (most - honest) / max(len(apparent), 8)
 
 
-def headline(draws: Draws, sizes: np.ndarray) -> Headline:
-    """Choose among subgroups of `sizes` (K,) subjects, and bound the gain over every choice on offer."""
-    whole = float(draws.estimate[0])
-    finite = np.isfinite(draws.in_bag)
-    steady = np.isfinite(draws.estimate) & (finite.mean(0) >= 1 - TAIL)
-    candidates = np.flatnonzero((sizes >= FEWEST) & (sizes < sizes[0]) & steady & steady[0])
-    if not len(candidates):
-        return Headline(0, 0, np.zeros(len(finite), int), whole, 1.0 if whole > 0 else np.nan, 0.0, np.inf)
+class Gains:
+    """Of K subgroups with `sizes` (K,) subjects, of which 0 is everyone.
 
-    in_bag = np.where(finite, draws.in_bag, draws.estimate)
-    part, parts, wholes = draws.estimate[candidates], in_bag[:, candidates], in_bag[:, :1]
-    gains = parts - wholes
-    spread = gains.std(0, ddof=1)
-    # Mean/SD varies more the larger it is, so, as in a percentile interval, the lower tail sets the bound.
-    worst = ((gains.mean(0) - gains) / np.maximum(spread, 1e-12)).max(1)
-    pointwise = float(-ndtri(TAIL))
-    critical = max(float(np.quantile(worst, 1 - TAIL)), pointwise)
+    `learning` multiplies the variance of each gain, where a marker was itself learned from these subjects.
+    """
 
-    # A subgroup that happens to lack the outliers looks both better and more certain than it is. So
-    # its gain is taken to vary at least as much as that of a random subgroup of its size.
-    of_whole = float(wholes.var(ddof=1))
-    of_gain = np.maximum(spread**2, of_whole * (sizes[0] / sizes[candidates] - 1))
-    shared = (parts.var(0, ddof=1) + of_whole - spread**2) / 2
-    of_part = of_gain + 2 * shared - of_whole
-    lows = _fieller(part, whole, (of_part, shared, of_whole), critical)[0]
-    highs = _fieller(part, whole, (of_part, shared, of_whole), pointwise)[1]
+    def __init__(self, draws: Draws, sizes: np.ndarray, learning: float = 1.0) -> None:
+        finite = np.isfinite(draws.in_bag)
+        steady = np.isfinite(draws.estimate) & (finite.mean(0) >= 1 - TAIL)
+        self.candidates = np.flatnonzero((sizes >= FEWEST) & (sizes < sizes[0]) & steady & steady[0])
+        """The C subgroups that could be chosen."""
+        self.whole, self._part = float(draws.estimate[0]), draws.estimate[self.candidates]
+        self.worst = np.zeros(len(finite))
+        """In each resample, the most standard errors by which any gain falls short."""
+        self.best_by_resample = np.zeros(len(finite), int)
+        if not len(self.candidates):
+            return
+        in_bag = np.where(finite, draws.in_bag, draws.estimate)
+        parts, wholes = in_bag[:, self.candidates], in_bag[:, :1]
+        self._gains = gains = parts - wholes
+        self._held_out = draws.out_of_bag[:, self.candidates] - draws.out_of_bag[:, :1]
+        self.best_by_resample = self.candidates[gains.argmax(1)]
+        spread = gains.std(0, ddof=1)
+        # Mean/SD varies more the larger it is, so the lower tail sets the bound, as in a percentile one.
+        self.worst = ((gains.mean(0) - gains) / np.maximum(spread, 1e-12)).max(1)
 
-    best = int(part.argmax())
-    held_out = draws.out_of_bag[:, candidates] - draws.out_of_bag[:, :1]
-    effect = whole + _corrected_gain(part - whole, gains, held_out)
-    ratio = max(effect, 0) / whole if whole > 0 else np.inf if effect > 0 else np.nan
-    return Headline(
-        chosen=int(candidates[best]) if part[best] > whole else 0,
-        best=int(candidates[best]),
-        best_by_resample=candidates[gains.argmax(1)],
-        effect=effect,
-        ratio=ratio,
-        ratio_low=0.0 if np.isnan(ratio) else min(float(lows.max()), ratio),
-        ratio_high=float(np.nanmax([highs.max(), 1, ratio])),
-    )
+        # A subgroup that happens to lack the outliers looks both better and more certain than it is. So
+        # its gain is taken to vary at least as much as that of a random subgroup of its size.
+        of_whole = float(wholes.var(ddof=1))
+        of_gain = learning * np.maximum(spread**2, of_whole * (sizes[0] / sizes[self.candidates] - 1))
+        shared = (parts.var(0, ddof=1) + of_whole - spread**2) / 2
+        self._error = np.sqrt(of_gain)
+        self._variances = of_gain + 2 * shared - of_whole, shared, of_whole
+
+    def _corrected(self) -> np.ndarray:
+        """Each effect, less as many standard errors as choosing the best one flatters it by."""
+        part, error, best = self._part, self._error, self._part.argmax()
+        honest = self.whole + _corrected_gain(part - self.whole, self._gains, self._held_out)
+        most = max(float(np.quantile(self.worst, _MOST_CORRECTION)), 0)
+        effect = part - np.clip((part[best] - honest) / max(error[best], 1e-12), 0, most) * error
+        if self.whole <= 0:
+            return effect
+        least = self.whole * _fieller(part, self.whole, self._variances, most)[0]
+        return np.where(least > 0, np.clip(least, effect, part), effect)
+
+    def of_each(self, critical: float | None) -> dict[int, Gain]:
+        """Each candidate's gain, with lower bounds at `critical` standard errors; None for no choice."""
+        if not len(self.candidates):
+            return {}
+        part, whole = self._part, self.whole
+        effect, critical = (part, POINTWISE) if critical is None else (self._corrected(), critical)
+        ratio = np.maximum(effect, 0) / whole if whole > 0 else np.where(effect > 0, np.inf, np.nan)
+        low = np.where(
+            np.isnan(ratio), 0, np.fmin(_fieller(part, whole, self._variances, critical)[0], ratio)
+        )
+        high = np.fmax(_fieller(part, whole, self._variances, POINTWISE)[1], ratio)
+        least = part - critical * np.sqrt(np.maximum(self._variances[0], self._error**2))
+        rows = np.column_stack([effect, least, ratio, low, high]).tolist()
+        return {int(k): Gain(*row) for k, row in zip(self.candidates, rows, strict=True)}
+
+
+def critical_value(searches: Sequence[Gains]) -> float:
+    """The standard errors at which the lower bounds of all these searches' gains hold together (max-t)."""
+    return max(float(np.quantile(np.max([gains.worst for gains in searches], 0), 1 - TAIL)), POINTWISE)

@@ -1,43 +1,59 @@
-"""The subgroups that a marker's cut-offs keep."""
+"""Measures every subgroup of one search, in the cohort and in each resample."""
 
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, fields
 
 import numpy as np
 
-SHARES = np.arange(9, 0, -1) / 10
-"""The shares that cut-offs aim to keep, besides everyone."""
+from distmarker.trials.bootstrap import Draws, resample
+from distmarker.trials.follow_up.outcome import Outcome
+from distmarker.trials.measures.measure import Columns, MeanDecline, Measure
+from distmarker.trials.measures.regression import LessRegression, Regression, narrowing_by_luck
+from distmarker.trials.rules.candidates import meeting
+from distmarker.trials.rules.headline import Gains
+from distmarker.trials.rules.search import Search
+
+_TERMS_AT_ONCE = 2**18
+"""Subgroups times subjects, or times resamples, that are held together."""
 
 
 @dataclass(frozen=True)
 class Subgroups:
-    """K subgroups of n subjects. The first is everyone."""
+    """The K subgroups of a search, among n eligible subjects. The first is everyone."""
 
+    search: Search
+    measure: Measure
     members: np.ndarray
     """(K, n) bool."""
-    side: np.ndarray
-    """(K,): 'low' keeps values at or below the cut-off, 'high' at or above it; '' for everyone."""
-    cutoff: np.ndarray
-    """(K,), each a value that the marker takes; NaN for everyone."""
-    nearest: dict[str, np.ndarray]
-    """For each side, the subgroup nearest each of `SHARES`."""
+    columns: Columns
+    draws: Draws
+    gains: Gains
 
-    @classmethod
-    def of(cls, marker: np.ndarray, keep: str | None) -> Self:
-        """Cut `marker` (n,) from the end to `keep`, or from both ends. Tied values stay together."""
-        members, sides, cutoffs, nearest = [np.ones(len(marker), bool)], [""], [np.nan], {}
-        for side in [keep] if keep else ["low", "high"]:
-            sign = 1 if side == "low" else -1
-            values, counts = np.unique(sign * marker, return_counts=True)
-            kept = np.cumsum(counts)[:-1]
-            if not len(kept):
-                nearest[side] = np.zeros(len(SHARES), int)
-                continue
-            places = np.abs(kept[:, None] - np.round(SHARES * len(marker), 6)).argmin(0)
-            distinct, which = np.unique(-places, return_inverse=True)
-            nearest[side] = len(members) + which
-            for value in values[-distinct]:
-                members.append(sign * marker <= value)
-                sides.append(side)
-                cutoffs.append(sign * value)
-        return cls(np.array(members), np.array(sides), np.array(cutoffs), nearest)
+
+def _joined(blocks: list[tuple[Draws, Columns]]) -> tuple[Draws, Columns]:
+    draws = (np.concatenate([getattr(own, part.name) for own, _ in blocks], -1) for part in fields(Draws))
+    return Draws(*draws), {name: np.concatenate([own[name] for _, own in blocks]) for name in blocks[0][1]}
+
+
+@np.errstate(divide="ignore", invalid="ignore", over="ignore")
+def measure_subgroups(
+    search: Search, outcome: Outcome, measure: Measure, regression: Regression | None, counts: np.ndarray
+) -> Subgroups:
+    """`counts` (resamples, subjects) draw the subjects of the `regression`, or else the eligible."""
+    who, rules = regression.who if regression else outcome.eligible, search.candidates.rules
+    values = {name: column[who] for name, column in search.values.items()}
+    picked, eligible = np.array([meeting(rule, values, who.sum()) for rule in rules]), outcome.eligible[who]
+    members, amounts = picked[:, eligible], None
+    if regression and isinstance(measure, MeanDecline):
+        amounts = regression.amounts(picked, [search.columns(rule, who, as_read=True) for rule in rules])
+    step, blocks = max(1, _TERMS_AT_ONCE // max(counts.shape)), []
+    for block in (slice(first, first + step) for first in range(0, len(rules), step)):
+        credited, weights = measure, counts if eligible.all() else counts[:, eligible]
+        if amounts is not None and isinstance(measure, MeanDecline):
+            credited, weights = LessRegression(measure, eligible, amounts[:, block]), counts
+        terms, columns = credited.terms(members[block])
+        blocks.append((resample(credited, terms, weights), columns))
+    draws, columns = _joined(blocks)
+    if amounts is not None:
+        draws = draws.scaled(1 / narrowing_by_luck(columns))
+    known = (members & measure.known).sum(1)
+    return Subgroups(search, measure, members, columns, draws, Gains(draws, known, search.learning))
