@@ -69,14 +69,14 @@ def test_no_page_holds_an_id_a_path_or_a_scan_unless_asked(fresh, data, tmp_path
     image = nibabel.load(subjects.t1[0])
     nibabel.save(nibabel.Nifti1Image(image.get_fdata() * 400, image.affine), tmp_path / "bright.nii")
     subjects.loc[:1, "t1"] = "bright.nii", "lost.nii"
-    subjects.to_csv(tmp_path / "people.csv", index=False)
-    ingest = {"table": "people.csv", "exclude_unreadable": True}
+    subjects.to_csv(tmp_path / "roster.csv", index=False)
+    ingest = {"table": "roster.csv", "exclude_unreadable": True}
     fresh.rerun(ingest=ingest, marker={"prior": str(data / "atlas.nii.gz")}, train={"method": "rda"})
     pages = list(fresh.out.rglob("report.html"))
     assert len(pages) == 4
     for page in pages:
         assert not re.search(
-            rf"sub-\d|\.nii|people|visits\.csv|{re.escape(str(tmp_path.parent))}", source(page)
+            rf"sub-\d|\.nii|roster|visits\.csv|{re.escape(str(tmp_path.parent))}", source(page)
         )
     report = fresh.out / "report.html"
     assert "1 scan of t1 that" in words(report, "left-out") and "1 bright" in words(report, "quality")
