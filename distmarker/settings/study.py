@@ -17,6 +17,8 @@ from distmarker.settings.onset import OnsetSettings
 from distmarker.settings.trials import Enrich
 
 Section = TypeVar("Section", bound=Settings)
+ONSET = "onset"
+"""The marker that a study's onset model gives."""
 
 
 class TopLevel(Settings):
@@ -55,8 +57,8 @@ class EnrichSection(Enrich):
     visits: str = Field(description="Table with one row per subject and visit.")
     marker: list[str] = Field(
         [],
-        description="rda, mkl, or a column of the visits or the subject table. The first gives the report's "
-        "answer. Default: the study's own markers.",
+        description="rda, mkl, onset, or a column of the visits or the subject table. The first gives the "
+        "report's answer. Default: the study's own markers.",
     )
     scores: str | None = Field(None, description="A table of markers to use in place of the study's own.")
     scores_from: Literal["model", "validation"] | None = Field(
@@ -137,6 +139,8 @@ class Study:
     train: TrainSection | None = None
     enrich: EnrichSection | None = None
     onset: OnsetSection | None = None
+    default_markers: bool = False
+    """Whether [enrich] names no marker."""
 
     def training(self, method: str) -> TrainSettings:
         """The settings of [marker] that one method reads."""
@@ -234,7 +238,7 @@ def parse_study(given: Mapping[str, Any], name: str, seed: int | None = None) ->
             values = {"seed": built["top"].seed if "top" in built else 0} | values
             values |= {} if seed is None else {"seed": seed}
         if section == "enrich" and not values.get("marker"):
-            values["marker"] = _default_markers(built, values, problems)
+            values["marker"] = _default_markers(built, values, "onset" in sections, problems)
         try:
             built[section or "top"] = kind.without_ignored(
                 values, refuse=_changed(section, sections[section])
@@ -243,14 +247,16 @@ def parse_study(given: Mapping[str, Any], name: str, seed: int | None = None) ->
             lines = flags_as_keys(explain(error)).splitlines()
             problems += [f"[{section}] {line}" if section else line for line in lines]
     if not problems:
-        study = Study(**built)
+        study = Study(**built, default_markers=not sections.get("enrich", {}).get("marker"))
         problems = _missing_stages(study) or _unread_marker_keys(study, sections.get("marker", {}))
     if problems:
         raise UserError("\n  ".join([f"{name} cannot be run:", *problems]))
     return study
 
 
-def _default_markers(built: Mapping[str, Any], enrich: Mapping[str, Any], problems: list[str]) -> list[str]:
+def _default_markers(
+    built: Mapping[str, Any], enrich: Mapping[str, Any], has_onset: bool, problems: list[str]
+) -> list[str]:
     train, validate = built.get("train"), built.get("validate")
     if enrich.get("scores"):
         return ["score"]
@@ -258,6 +264,8 @@ def _default_markers(built: Mapping[str, Any], enrich: Mapping[str, Any], proble
         return list(train.method)
     if validate and (compared := [m for m in validate.methods if m != DEMOGRAPHICS]):
         return [m for m in compared if m in TrainSection().method] or compared
+    if has_onset:
+        return [ONSET]
     if not problems:
         problems.append("[enrich] marker: name a column of the visits, since the study trains no marker.")
     return ["score"]

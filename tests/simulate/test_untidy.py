@@ -100,5 +100,5 @@ def test_the_untidy_study_changes_only_the_follow_up_and_the_clean_one_is_as_rel
     assert untidy.years_to_onset[untidy.onset == 1].equals(clean.years_to_onset[untidy.onset == 1])
     assert (untidy.years_to_onset <= clean.years_to_onset)[untidy.onset == 0].all()
     assert untidy.onset.value_counts(dropna=False).size == 3
-    assert "[onset]" not in (tmp_path / "untidy/study.toml").read_text()
+    assert 'event = "onset"' in (tmp_path / "untidy/study.toml").read_text()
     assert "memory" in pd.read_csv(tmp_path / "untidy/visits.csv")

@@ -50,7 +50,7 @@ def test_every_fault_of_the_file_is_listed_at_once(cli, tmp_path):
             {"enrich": {"visits": "no.csv"}, "onset": {"target": "onset"}},
             r"no.csv does not exist.\n  \[onset\]",
         ),
-        ({"validate": None, "train": None, "marker": None}, "name a column of the visits"),
+        ({"validate": None, "train": None, "marker": None, "onset": None}, "name a column of the visits"),
     ],
 )
 def test_faults_are_found_before_any_work(fresh, change, message):

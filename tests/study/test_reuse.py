@@ -30,7 +30,7 @@ def test_another_power_recomputes_only_the_sizes(study, finished, monkeypatch):
     monkeypatch.setattr("distmarker.workflows.enrich.analyse", None)
     assert study.rerun(enrich={"power": 0.9}) == {"enrichment": "sizes only", "report": "computed"}
     before, after = (pd.read_csv(each.out / "enrichment/summary.csv") for each in (finished, study))
-    assert (after.n_unenriched / before.n_unenriched).tolist() == pytest.approx([1.3387] * 4, rel=0.01)
+    assert (after.n_unenriched / before.n_unenriched).tolist() == pytest.approx([1.3387] * 6, rel=0.01)
     assert "90% power" in (study.out / "report.html").read_text("utf-8")
 
 
@@ -41,7 +41,7 @@ def test_another_power_recomputes_only_the_sizes(study, finished, monkeypatch):
         ({"marker": {"svm_c": 0.1}, "validate": None}, MKL),
         ({"validate": {"method": "demographics"}}, {"validation", "report"}),
         ({"enrich": {"horizon": 18}}, {"enrichment", "report"}),
-        ({"onset": {"adjust": "icv"}}, {"onset", "report"}),
+        ({"onset": {"adjust": "icv"}}, {"onset", "enrichment", "report"}),
         ({"report": {"title": "Another"}}, {"report"}),
         ({"compute": {"device": "cpu"}}, set()),
     ],
@@ -87,9 +87,9 @@ def test_a_failed_run_leaves_no_report_and_resumes(study, monkeypatch):
         patch.setattr(
             "distmarker.workflows.onset.tasks.drive", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt)
         )
-        study.rerun(enrich={"slowing": 0.3}, onset={"folds": 3})
+        study.rerun(validate={"method": "demographics"}, onset={"folds": 3})
     assert not (study.out / "report.html").exists() and not (study.out / "distmarker.json").exists()
-    assert set(study.rerun()) == {"onset", "report"}
+    assert set(study.rerun()) == {"onset", "enrichment", "report"}
 
 
 def test_overwrite_reuses_nothing_and_keeps_other_files(study):

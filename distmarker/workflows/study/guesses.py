@@ -6,6 +6,7 @@ from distmarker.inputs.adam import parameters
 from distmarker.inputs.arms import untreated_arm
 from distmarker.inputs.column_names import Role, first_named, is_named, named, spelt_like
 from distmarker.inputs.image_files import SUFFIXES
+from distmarker.inputs.onset.censoring import event_flags
 from distmarker.inputs.people import people
 from distmarker.inputs.scales import find_scale
 from distmarker.inputs.subject_ids import id_candidates, plain_id
@@ -111,4 +112,6 @@ def enrich(visits: Table, subjects: Table | None) -> dict[str, Any]:
 def onset(table: Table) -> dict[str, Any]:
     """[onset], less its path."""
     subject = {"id": plain_id(table)} if id_candidates(table) else {}
-    return {"target": first_named(Role.TIME_TO_ONSET, table.columns), **subject}
+    target = first_named(Role.TIME_TO_ONSET, table.columns)
+    event = {"event": flags[0]} if (flags := event_flags(table)) else {}
+    return {"target": target, **event, **subject}

@@ -14,12 +14,13 @@ from distmarker.markers.method import find_method
 from distmarker.settings.ingest import IngestSettings
 from distmarker.settings.markers import DEMOGRAPHICS
 from distmarker.settings.onset import OnsetSettings
-from distmarker.settings.study import IngestSection, Study, only, with_keys
+from distmarker.settings.study import ONSET, IngestSection, Study, only, with_keys
 from distmarker.store.cohort import Cohort
 from distmarker.store.folder import Folder, fingerprint
 from distmarker.store.record import read_record
 from distmarker.workflows.study.ledger import Ledger
-from distmarker.workflows.study.markers import Subjects, check_enrichment
+from distmarker.workflows.study.markers import Subjects, check_enrichment, onset_markers
+from distmarker.workflows.study.onset_marker import onset_scores
 
 
 @dataclass
@@ -83,7 +84,10 @@ def _check_enrich(inputs: Inputs, study: Study) -> None:
     for name in ("visits", "scores"):
         if path := getattr(study.enrich, name):
             inputs.tables[name] = read_table(path)
-    check_enrichment(study, inputs.subjects, inputs.tables["visits"], inputs.tables.get("scores"))
+    onset = {}
+    if study.onset and onset_markers(study):
+        onset[ONSET] = onset_scores(study, read_table(study.onset.table))
+    check_enrichment(study, inputs.subjects, inputs.tables["visits"], inputs.tables.get("scores"), onset)
 
 
 def _check_onset(inputs: Inputs, study: Study, ledger: Ledger) -> None:

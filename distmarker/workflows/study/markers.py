@@ -11,8 +11,9 @@ from distmarker.inputs.conditions import read_classes, rows_where
 from distmarker.inputs.people import seen_among
 from distmarker.inputs.tables import Table, parse_missing
 from distmarker.inputs.trial_tables import offers
-from distmarker.settings.study import Study, only
+from distmarker.settings.study import ONSET, Study, only
 from distmarker.settings.trials import Enrich, pairs
+from distmarker.workflows.study.onset_marker import beside_scans
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,19 @@ class Subjects:
         if name.casefold() not in map(str.casefold, self.modalities):
             raise unknown("modality", name, self.modalities, "The study")
 
+    def visits(self, settings: Enrich) -> Table:
+        """What tells the rows apart: the subject, and the session and the visits' time if there are any."""
+        ids, sessions = zip(*self.keys, strict=True)
+        columns = {settings.id or "subject": ids} | ({"session": sessions} if any(sessions) else {})
+        times = [self.table.find(settings.time)] if self.table.has(settings.time) else []
+        return Table(pd.DataFrame(columns).assign(**{name: self.table.text(name) for name in times}))
+
+
+def onset_markers(study: Study) -> list[str]:
+    """The marker that the onset model gives, if the enrichment uses it."""
+    assert study.enrich
+    return [ONSET] if study.onset and not study.enrich.scores and ONSET in study.enrich.marker else []
+
 
 def imaging_markers(study: Study) -> list[str]:
     """The markers that the study scores itself. `rda:t1` is validation's rDA on one modality."""
@@ -38,10 +52,14 @@ def imaging_markers(study: Study) -> list[str]:
 
 
 def enrich_settings(study: Study) -> Enrich:
-    """The settings of `enrich`. Like its `score`, an imaging marker keeps low values by default."""
+    """The settings of `enrich`. Like its `score`, the study's own markers keep low values by default."""
     assert study.enrich
     directed = {name.casefold() for name, _ in pairs(study.enrich.keep)}
-    low = [f"{name}=low" for name in imaging_markers(study) if name.casefold() not in directed]
+    low = [
+        f"{name}=low"
+        for name in imaging_markers(study) + onset_markers(study)
+        if name.casefold() not in directed
+    ]
     return only(Enrich, study.enrich, keep=[*study.enrich.keep, *low])
 
 
@@ -50,14 +68,15 @@ def marker_table(
 ) -> Table:
     """The table that `enrich` takes as its scores. `scored` maps each imaging marker to its saved scores.
 
-    Columns that only the subject table has come along. Without any, and without an imaging marker, the
-    visits are their own scores, so that subjects with no scan are not lost.
+    It has the `onset_scores` too, if they are a marker. Columns that only the subject table has come along.
+    Without any, and without an imaging marker, the onset scores or else the visits are the table,
+    so that subjects with no scan are not lost.
     """
     from distmarker.inputs.follow_up.scores import flags
 
     assert study.enrich
     settings, imaging = study.enrich, imaging_markers(study)
-    others = [name for name in settings.marker if name not in imaging]
+    others = [name for name in settings.marker if name not in imaging + onset_markers(study)]
     for name in others:
         if not offers(visits, name) and not (subjects and subjects.table.has(name)):
             known = [*study.methods, *visits.columns, *(subjects.table.columns if subjects else ())]
@@ -66,12 +85,14 @@ def marker_table(
         name for name in [*others, *(name for name, _ in pairs(settings.where))] if not offers(visits, name)
     ]
     if not subjects or not (imaging or wanted):
-        return visits
+        return scored.get(ONSET, visits)
     ids, sessions = zip(*subjects.keys, strict=True)
     rows = pd.MultiIndex.from_arrays([ids, sessions])
-    frame = pd.DataFrame({settings.id or "subject": ids} | ({"session": sessions} if any(sessions) else {}))
     # With the scans' own times, a scan from after baseline cannot pass for a baseline one.
-    for name in wanted + [settings.time] * subjects.table.has(settings.time):
+    frame = subjects.visits(settings).frame
+    if ONSET in scored:
+        frame[ONSET] = beside_scans(study, subjects.visits(settings), scored[ONSET])
+    for name in wanted:
         frame[subjects.table.find(name)] = subjects.table.text(name)
     frame["in_training"] = frame["atypical"] = False
     for name in imaging:
@@ -101,12 +122,14 @@ def _stand_ins(study: Study, subjects: Subjects) -> dict[str, Table]:
     return dict.fromkeys(study.methods, Table(frame))
 
 
-def check_enrichment(study: Study, subjects: Subjects | None, visits: Table, scores: Table | None) -> None:
+def check_enrichment(
+    study: Study, subjects: Subjects | None, visits: Table, scores: Table | None, onset: Mapping[str, Table]
+) -> None:
     """Refuse now what `enrich` would refuse after the training: columns, times, IDs and the horizon."""
     from distmarker.inputs.follow_up.outcomes import read_follow_up
 
     if scores is None:
         scored = _stand_ins(study, subjects) if subjects and imaging_markers(study) else {}
-        scores = marker_table(study, subjects, visits, scored)
+        scores = marker_table(study, subjects, visits, {**scored, **onset})
     analysis = enrich_settings(study).analysis
     read_follow_up(visits if scores.frame.equals(visits.frame) else scores, visits, analysis)

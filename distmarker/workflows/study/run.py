@@ -16,6 +16,7 @@ from distmarker.workflows.study.file import input_paths, read_study
 from distmarker.workflows.study.inputs import is_simulated, read_inputs
 from distmarker.workflows.study.ledger import Ledger, entry_name
 from distmarker.workflows.study.markers import enrich_settings, imaging_markers
+from distmarker.workflows.study.onset_marker import with_onset_marker
 from distmarker.workflows.study.stages import Stages, Workers, stage_names
 
 KIND = "study"
@@ -56,7 +57,11 @@ def _write_report(study: Study, ledger: Ledger, output: Output) -> None:
 
     parts = study_parts({stage: each for stage, (each, _) in opened.items()}, settings.identify, source)
     output.stage.write(PAGE, page(settings.title, parts, simulated=settings.simulated, stages=stages))
-    sections = {part.name: getattr(study, part.name) for part in fields(study) if part.name != "compute"}
+    sections = {
+        part.name: getattr(study, part.name)
+        for part in fields(study)
+        if part.name not in ("compute", "default_markers")
+    }
     output.publish(
         {
             "settings": {name: each.model_dump(mode="json") for name, each in sections.items() if each},
@@ -100,6 +105,14 @@ def run_study(
         ledger.refuse_others_files(stage_names(study))
         inputs = read_inputs(study, str(path), ledger)
         ledger.refuse_inputs(stage_names(study), inputs.ingested)
+        if (
+            study.default_markers
+            and study.enrich
+            and study.onset
+            and inputs.subjects
+            and imaging_markers(study)
+        ):
+            study = with_onset_marker(study, inputs.subjects.visits(study.enrich), inputs.tables["onset"])
         with ExitStack() as stack:
             Stages(study, inputs, ledger, Workers(compute or study.compute, stack)).run()
         _write_report(study, ledger, output)

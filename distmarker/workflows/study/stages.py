@@ -14,11 +14,12 @@ from distmarker.inputs.tables import read_table
 from distmarker.settings.compute import Compute
 from distmarker.settings.ingest import IngestSettings
 from distmarker.settings.onset import OnsetSettings
-from distmarker.settings.study import Study, only, with_keys
+from distmarker.settings.study import ONSET, Study, only, with_keys
 from distmarker.store.cohort import Cohort
 from distmarker.workflows.study.inputs import Inputs
 from distmarker.workflows.study.ledger import Ledger, entry_name
-from distmarker.workflows.study.markers import enrich_settings, marker_table
+from distmarker.workflows.study.markers import enrich_settings, marker_table, onset_markers
+from distmarker.workflows.study.onset_marker import onset_scores
 
 
 def stage_names(study: Study) -> list[str]:
@@ -27,7 +28,7 @@ def stage_names(study: Study) -> list[str]:
     if study.train:
         for method in study.train.method:
             names += [method, f"{method}-scores"] + [f"{method}-maps"] * study.train.maps
-    return names + ["enrichment"] * bool(study.enrich) + ["onset"] * bool(study.onset)
+    return names + ["onset"] * bool(study.onset) + ["enrichment"] * bool(study.enrich)
 
 
 class Workers:
@@ -153,6 +154,9 @@ class Stages:
         scores = self.inputs.tables.get("scores")
         if scores is None:
             scored = {method: read_table(path) for method, path in files.items()}
+            if onset_markers(study):
+                held_out = read_table(f"{self._address('onset')}/held_out.csv")
+                scored[ONSET] = onset_scores(study, self.inputs.tables["onset"], held_out)
             scores = marker_table(study, self.inputs.subjects, visits, scored)
         resampled = []
 
@@ -189,7 +193,7 @@ class Stages:
                 self.validation(cohort)
             for method in dict.fromkeys(study.train.method if study.train else ()):
                 self.marker(cohort, method)
-        if study.enrich:
-            self.enrichment()
         if study.onset:
             self.onset()
+        if study.enrich:
+            self.enrichment()

@@ -92,6 +92,6 @@ def simulated_study(
         },
         "report": {"title": "A simulated trial in mild cognitive impairment", "simulated": True},
     }
-    if untidy:  # Its censored times would be taken for onsets.
-        del sections["onset"]
+    if untidy:
+        sections["onset"]["event"] = "onset"
     return study_text(sections)
