@@ -3,6 +3,7 @@
 import numpy as np
 
 from distmarker.onset.fit import climb, forget
+from distmarker.onset.likelihoods.likelihood import Calibration
 from distmarker.onset.posterior import Posterior
 from distmarker.onset.sample import deal
 
@@ -10,8 +11,8 @@ _FOLDS = 4
 _SUBJECTS_PER_PARAMETER = 5
 
 
-def calibration(posterior: Posterior) -> tuple[float, float]:
-    """The shift of the prediction, and the factor on its SD, that suit the errors of new subjects."""
+def calibration(posterior: Posterior) -> Calibration:
+    """The calibration that suits the errors of new subjects."""
     sample, fitted = posterior.sample, posterior.expression
     units, size = sample.units, fitted.size
     if units >= _SUBJECTS_PER_PARAMETER * size or units < 2 * _FOLDS:
@@ -23,5 +24,5 @@ def calibration(posterior: Posterior) -> tuple[float, float]:
         rest, x = sample.take(~held), sample.x[held]
         afresh = Posterior(climb(forget(fitted, units), rest)[0], rest)
         found[:, held] = sample.y[held] - afresh.mean(x), afresh.variance(x)
-    shift, factor = sample.likelihood().calibrate(found[0], found[1])
-    return shift, max(factor, 1.0)
+    suited = sample.likelihood().calibrate(found[0], found[1])
+    return suited._replace(factor=max(suited.factor, 1.0))

@@ -1,12 +1,13 @@
 """What a model says of each row, in the target's own terms: a value, an interval and risks."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from scipy.special import ndtr
 
+from distmarker.onset.likelihoods.likelihood import to_normal
 from distmarker.onset.likelihoods.time_scale import TimeScale
 
 Z95 = 1.959963984540054
@@ -32,7 +33,7 @@ def risk_name(horizon: float) -> str:
 
 @dataclass(frozen=True)
 class Forecast:
-    """A normal distribution for each row: of the target itself, or of its transform by `time`."""
+    """A normal distribution for each row, unless it has `skew`: of the target, or of its `time` scale."""
 
     mean: np.ndarray
     sd: np.ndarray
@@ -40,16 +41,17 @@ class Forecast:
     bounds: Bounds = UNBOUNDED
     follow_up: float = np.inf
     """The longest time that was observed. Past it, a forecast rests on the shape of the transform alone."""
+    skew: float = 0.0
 
     @classmethod
     def weighted(cls, parts: Sequence[Self], weights: Sequence[float]) -> Self:
         """The weighted mean of forecasts on one scale, with the weighted mean of their variances."""
         mean = np.dot(weights, [part.mean for part in parts])
         sd = np.sqrt(np.dot(weights, [part.sd**2 for part in parts]))
-        return cls(mean, sd, parts[0].time, parts[0].bounds, parts[0].follow_up)
+        return replace(parts[0], mean=mean, sd=sd, skew=float(np.dot(weights, [part.skew for part in parts])))
 
     def _value(self, sds: float) -> np.ndarray:
-        value = self.mean + sds * self.sd
+        value = self.mean + to_normal(sds, -self.skew) * self.sd
         return self.time.times(value) if self.time else np.clip(value, *self.bounds)
 
     @property
@@ -65,7 +67,7 @@ class Forecast:
     def risk(self, horizon: float) -> np.ndarray:
         """The chance of onset by a time."""
         assert self.time
-        return ndtr((self.time.transform(horizon) - self.mean) / self.sd)
+        return ndtr(to_normal((self.time.transform(horizon) - self.mean) / self.sd, self.skew))
 
     def columns(self, horizons: Sequence[float] = ()) -> dict[str, np.ndarray]:
         """The forecast as the columns of a table."""

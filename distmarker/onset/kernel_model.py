@@ -13,6 +13,7 @@ from distmarker.onset.forecast import UNBOUNDED, Bounds, Forecast
 from distmarker.onset.kernels.expression import Expression
 from distmarker.onset.kernels.notation import write
 from distmarker.onset.likelihoods.evidence import bic
+from distmarker.onset.likelihoods.likelihood import Calibration
 from distmarker.onset.posterior import Posterior
 from distmarker.onset.preparation import Preparation
 from distmarker.onset.sample import Sample
@@ -23,24 +24,19 @@ _BACKGROUND = 64
 
 @dataclass(frozen=True, eq=False)
 class KernelModel:
-    """`data` has the selected features only. With `inducing`, the posterior is a sparse one.
-
-    `shift` is added to the standardised prediction, and `calibration` multiplies its SD.
-    """
+    """`data` has the selected features only. With `inducing`, the posterior is a sparse one."""
 
     data: Data
     preparation: Preparation
     bounds: Bounds = UNBOUNDED
     expression: Expression = Expression()  # noqa: RUF009 (It is frozen.)
-    shift: float = 0.0
-    calibration: float = 1.0
+    calibration: Calibration = Calibration()  # noqa: RUF009
     inducing: Inducing | None = None
 
     def refit(self, start: Expression) -> Self:
         """The model with the parameters of `start` fitted to all rows, and its intervals calibrated."""
         posterior = Posterior(climb(start, self.sample, FINE)[0], self.sample)
-        shift, factor = calibration(posterior)
-        model = replace(self, expression=posterior.expression, shift=shift, calibration=factor)
+        model = replace(self, expression=posterior.expression, calibration=calibration(posterior))
         model.__dict__["posterior"] = posterior
         return model
 
@@ -48,21 +44,21 @@ class KernelModel:
         """The same as a sparse variational process with at most this many inducing points."""
         from distmarker.onset.sparse.training import train  # Only this needs GPyTorch.
 
-        expression, inducing, (shift, factor) = train(start, self.sample, points, seed, device)
-        return replace(self, expression=expression, shift=shift, calibration=factor, inducing=inducing)
+        expression, inducing, suited = train(start, self.sample, points, seed, device)
+        return replace(self, expression=expression, calibration=suited, inducing=inducing)
 
     def to_json(self) -> dict[str, Any]:
         """What a refit has learned."""
         sparse = {"inducing": self.inducing.to_json()} if self.inducing else {}
-        return {"shift": self.shift, "calibration": self.calibration, **self.expression.to_json(), **sparse}
+        shift, factor, skew = self.calibration
+        return {"shift": shift, "calibration": factor, "skew": skew, **self.expression.to_json(), **sparse}
 
     def with_json(self, stored: dict[str, Any]) -> Self:
         """The model on the same rows, with the result of `to_json`."""
         return replace(
             self,
             expression=Expression.from_json(stored),
-            shift=stored.get("shift", 0.0),
-            calibration=stored["calibration"],
+            calibration=Calibration(stored.get("shift", 0.0), stored["calibration"], stored.get("skew", 0.0)),
             inducing=Inducing.from_json(stored["inducing"]) if "inducing" in stored else None,
         )
 
@@ -103,13 +99,17 @@ class KernelModel:
     def forecast(self, x: np.ndarray, confounders: np.ndarray) -> Forecast:
         """The forecast for features x (rows, selected features) and confounders (rows, any)."""
         prepared, scale = self.preparation.features(x, confounders), self.preparation.target_scale
-        variance = self.calibration**2 * self.posterior.variance(prepared)
-        mean = self.preparation.target_centre + scale * (self.posterior.mean(prepared) + self.shift)
+        variance = self.calibration.factor**2 * self.posterior.variance(prepared)
+        mean = self.preparation.target_centre + scale * (
+            self.posterior.mean(prepared) + self.calibration.shift
+        )
         return self.forecast_of(mean, scale * np.sqrt(variance + self._gap_variance(x, confounders)))
 
     def forecast_of(self, mean: np.ndarray, sd: np.ndarray) -> Forecast:
         """A forecast on this model's scale."""
-        return Forecast(mean, sd, self.preparation.time, self.bounds, float(self.data.y.max()))
+        return Forecast(
+            mean, sd, self.preparation.time, self.bounds, float(self.data.y.max()), self.calibration.skew
+        )
 
     def _gap_variance(self, x: np.ndarray, confounders: np.ndarray) -> np.ndarray:
         """Per row, the mean squared shift in training rows' predictions when they lose the same values."""

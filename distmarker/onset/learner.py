@@ -104,8 +104,8 @@ class Learner:
         name = f"{self._name}/{function.__name__} {start.key}"
         return Task(name, partial(function, unfitted, start, self._sparse, last), gpu=bool(self._sparse))
 
-    def _model(self, unfitted: KernelModel, results: Iterable[dict[str, Any]]) -> OnsetModel:
-        return OnsetModel(tuple(unfitted.with_json(one["fit"]) for one in results), tuple(self._weights))
+    def _model(self, members: Iterable[KernelModel]) -> OnsetModel:
+        return OnsetModel(tuple(members), tuple(self._weights))
 
     def finish(self, data: Data) -> Job[Learned]:
         """Refit the kernels on all of `data`."""
@@ -113,7 +113,8 @@ class Learner:
         results = yield [self._refit(refit_and_explain, unfitted, k, k is chosen) for k in self._kernels]
         relevance = np.dot(self._weights, [result["relevance"] for result in results])
         details = {name: results[0][name] for name in ("log_likelihood", "bic", "components")}
-        return Learned(self._model(unfitted, results), self._tree, details | {"relevance": relevance})
+        model = self._model(unfitted.with_json(result["fit"]) for result in results)
+        return Learned(model, self._tree, details | {"relevance": relevance})
 
     def assess(self, held_out: Data, horizons: Sequence[float]) -> Job[Assessed]:
         """Each approach's forecast of the held-out rows.
@@ -133,8 +134,11 @@ class Learner:
             for start in (*starts.values(), *self._kernels)
         }
         results = dict(zip(tasks, (yield list(tasks.values())), strict=True))
-        forecasts = {key: unfitted.forecast_of(*np.array([r["mean"], r["sd"]])) for key, r in results.items()}
-        assessed = Assessed(self._model(unfitted, (results[kernel.key] for kernel in self._kernels)))
+        models = {key: unfitted.with_json(result["fit"]) for key, result in results.items()}
+        forecasts = {
+            key: models[key].forecast_of(*np.array([r["mean"], r["sd"]])) for key, r in results.items()
+        }
+        assessed = Assessed(self._model(models[kernel.key] for kernel in self._kernels))
         for name, start in starts.items():
             assessed.add(name, forecasts[start.key], start, results[start.key]["bic"])
         if self._weighs:

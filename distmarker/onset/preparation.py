@@ -27,12 +27,7 @@ def _centre_and_scale(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def target_centre_and_scale(y: np.ndarray, event: np.ndarray | None) -> tuple[float, float]:
     """The mean and SD of the target; where it is censored, those of the normal that fits it best."""
-    centre, scale = y.mean(), y.std() or 1.0
-    if event is None:
-        return centre, scale
-    standard = (y - centre) / scale
-    shift, factor = Censored(standard, event).calibrate(standard, np.ones(len(y)))
-    return centre + scale * shift, scale * factor
+    return (y.mean(), y.std() or 1.0) if event is None else Censored(y, event).best_normal()
 
 
 @dataclass(frozen=True)

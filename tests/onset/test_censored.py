@@ -8,6 +8,7 @@ from scipy.stats import norm
 from benchmarks.onset import PlainModel
 from distmarker.onset.kernels.covariance import Buffers, Covariance
 from distmarker.onset.kernels.notation import parse
+from distmarker.onset.likelihoods.censored import Censored
 from distmarker.onset.likelihoods.evidence import CONSTANT, evidence_and_gradient, noise_variance
 from distmarker.onset.posterior import Posterior
 from distmarker.onset.sample import Sample
@@ -94,3 +95,13 @@ def test_leaving_a_subject_out_is_close_to_refitting_without_it():
         rest = Posterior(expression, rows.take(~own))
         np.testing.assert_allclose(errors[own], rows.y[own] - rest.mean(rows.x[own]), atol=0.03)
         np.testing.assert_allclose(variances[own], rest.variance(rows.x[own]), rtol=0.05)
+
+
+def test_calibration_finds_the_shift_scale_and_skew_of_censored_errors():
+    rng = np.random.default_rng(0)
+    sd = rng.uniform(0.5, 1, 20_000)
+    onset = 0.2 + 1.3 * sd * np.sinh(np.arcsinh(rng.normal(size=20_000)) - 0.3)
+    last_seen = rng.normal(size=20_000)
+    errors = np.minimum(onset, last_seen)
+    found = Censored(errors, onset <= last_seen).calibrate(errors, sd**2)
+    assert found == pytest.approx((0.2, 1.3, 0.3), abs=0.04)

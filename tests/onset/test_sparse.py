@@ -32,14 +32,14 @@ def sample(rows, censored, seed=0):
 def test_it_agrees_with_the_exact_posterior(device, censored):
     (rows, _), (new, truth) = sample(600, censored), sample(200, censored, 1)
     with one_thread():
-        kernel, inducing, (shift, factor) = train(parse("LIN(b) + SE", "abc"), rows, 40, 0, device)
+        kernel, inducing, calibration = train(parse("LIN(b) + SE", "abc"), rows, 40, 0, device)
         sparse, exact = SparsePosterior(kernel, inducing), Posterior(kernel, rows)
         np.testing.assert_allclose(sparse.mean(new.x), exact.mean(new.x), atol=0.04)
         np.testing.assert_allclose(sparse.variance(new.x), exact.variance(new.x), rtol=0.03)
     assert exact.log_likelihood - 3 < sparse.log_likelihood < exact.log_likelihood + 0.5
     assert np.mean((sparse.mean(new.x) - truth) ** 2) < 0.01
     assert noise_variance(kernel) == pytest.approx(0.16, rel=0.2)
-    assert (shift, factor) == pytest.approx((0, 1), abs=0.2)
+    assert calibration == pytest.approx((0, 1, 0), abs=0.2)
 
 
 @pytest.mark.parametrize("device", DEVICES)

@@ -13,11 +13,13 @@ from scipy.special import log_ndtr
 from torch import Tensor
 
 from distmarker.onset.likelihoods.factor import Factor
+from distmarker.onset.likelihoods.likelihood import Calibration, to_normal
 
 _LEAST_CURVATURE = 1e-8
 """A row censored long before its expected onset says next to nothing, but must keep a finite noise."""
 _CONVERGED = 1e-4
 """Newton's method stops at a step this small, in SDs of the noise."""
+_PRIOR_SD_OF_SKEW = 0.15
 _MOST_STEPS, _MOST_HALVINGS = 60, 12
 
 
@@ -102,18 +104,34 @@ class Censored:
         excess = self.loss(errors, variances) - self.loss(self.y, np.ones(len(self.y)))
         return -math.expm1(min(2 * excess / len(self.y), 50))
 
-    def calibrate(
-        self, errors: np.ndarray, variances: np.ndarray, optimism: float = 1
-    ) -> tuple[float, float]:
-        """`optimism` is not applied, since a wider distribution would overstate every small risk."""
+    def calibrate(self, errors: np.ndarray, variances: np.ndarray, optimism: float = 1) -> Calibration:
+        """The skew lets hazards be proportional, which no transform of time does with normal noise.
 
+        `optimism` is not applied, since a wider distribution would overstate every small risk.
+        """
+        return self._best_fit(errors, np.sqrt(variances), most_skew=1.0)
+
+    def best_normal(self) -> tuple[float, float]:
+        """The mean and SD of the normal distribution that fits the targets best."""
+        centre, scale = self.y.mean(), self.y.std() or 1.0
+        shift, factor, _ = self._best_fit((self.y - centre) / scale, np.ones(len(self.y)), most_skew=0.0)
+        return centre + scale * shift, scale * factor
+
+    def _best_fit(self, errors: np.ndarray, sd: np.ndarray, most_skew: float) -> Calibration:
         def loss(guess: np.ndarray) -> tuple[float, np.ndarray]:
-            sd = np.sqrt(variances) * np.exp(guess[1])
-            lead = (guess[0] - errors) / sd
-            slope = log_terms(lead, self.event)[1]
-            gradient = np.array([-(slope / sd).sum(), (slope * lead + self.event).sum()])
-            return -self._log_likelihood(lead, sd) / len(sd), gradient / len(sd)
+            shift, log_factor, skew = guess
+            scale = sd * math.exp(log_factor)
+            scores = (errors - shift) / scale
+            normal, before = to_normal(scores, skew), 1 + scores**2
+            after, (terms, slope, _) = 1 + normal**2, log_terms(-normal, self.event)
+            value = (terms + self.event * (np.log(after / before) / 2 - log_factor)).sum()
+            by_skew = (self.event * normal / after - slope) * np.sqrt(after)
+            by_score = by_skew / np.sqrt(before) - self.event * scores / before
+            gradient = [(by_score / scale).sum(), (by_score * scores + self.event).sum(), -by_skew.sum()]
+            pull = skew / _PRIOR_SD_OF_SKEW**2
+            return (skew * pull / 2 - value) / len(sd), np.add(gradient, [0, 0, pull]) / len(sd)
 
-        # The bounds only matter where next to no row has an event.
-        found = minimize(loss, [0, 0], jac=True, bounds=[(-30, 30), (-5, 4)], tol=1e-10).x
-        return float(found[0]), math.exp(found[1])
+        # The first two bounds only matter where next to no row has an event.
+        bounds = [(-30, 30), (-5, 4), (-most_skew, most_skew)]
+        shift, log_factor, skew = minimize(loss, np.zeros(3), jac=True, bounds=bounds, tol=1e-10).x.tolist()
+        return Calibration(shift, math.exp(log_factor), skew)

@@ -6,6 +6,7 @@ import numpy as np
 from torch import Tensor
 
 from distmarker.onset.likelihoods.factor import Factor
+from distmarker.onset.likelihoods.likelihood import Calibration
 
 
 class Gaussian:
@@ -44,8 +45,6 @@ class Gaussian:
         """One less the variance of the errors over that of the target."""
         return float(1 - errors.var() / (self.y.var() or 1.0))
 
-    def calibrate(
-        self, errors: np.ndarray, variances: np.ndarray, optimism: float = 1
-    ) -> tuple[float, float]:
+    def calibrate(self, errors: np.ndarray, variances: np.ndarray, optimism: float = 1) -> Calibration:
         """The model's constant has already centred the errors."""
-        return 0.0, float(np.sqrt(optimism * np.mean(errors**2 / variances)))
+        return Calibration(factor=float(np.sqrt(optimism * np.mean(errors**2 / variances))))

@@ -1,11 +1,24 @@
 """What the fit, the posterior and the search ask of a likelihood."""
 
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from torch import Tensor
 
 from distmarker.onset.likelihoods.factor import Factor
+
+
+class Calibration(NamedTuple):
+    """A shift of the predictions, a factor on their SD, and the `skew` of `to_normal`."""
+
+    shift: float = 0.0
+    factor: float = 1.0
+    skew: float = 0.0
+
+
+def to_normal(scores: np.ndarray | float, skew: float) -> np.ndarray:
+    """Jones and Pewsey's sinh–arcsinh, which makes skewed scores normal; −skew undoes it."""
+    return np.sinh(np.arcsinh(scores) + skew) if skew else np.asarray(scores)
 
 
 class Likelihood(Protocol):
@@ -37,10 +50,8 @@ class Likelihood(Protocol):
     def explained(self, errors: np.ndarray, variances: np.ndarray) -> float:
         """0 for predictions that use no feature, and 1 for perfect ones."""
 
-    def calibrate(
-        self, errors: np.ndarray, variances: np.ndarray, optimism: float = 1
-    ) -> tuple[float, float]:
-        """The shift of the predictions and the factor on their SD that suit these errors best.
+    def calibrate(self, errors: np.ndarray, variances: np.ndarray, optimism: float = 1) -> Calibration:
+        """What suits these errors best.
 
         New rows' squared errors are expected to be `optimism` times larger.
         """

@@ -10,6 +10,7 @@ from distmarker.onset.fit import prior, step_sizes
 from distmarker.onset.kernels.covariance import Covariance
 from distmarker.onset.kernels.expression import Expression
 from distmarker.onset.likelihoods.evidence import CONSTANT, noise_variance
+from distmarker.onset.likelihoods.likelihood import Calibration
 from distmarker.onset.sample import Sample, some_subjects
 from distmarker.onset.sparse.posterior import BATCH_ROWS, Inducing, SparsePosterior
 from distmarker.onset.sparse.process import CensoredNormal, SparseProcess
@@ -89,8 +90,8 @@ class _Training:
 
 def train(
     start: Expression, sample: Sample, points: int, seed: int, device: str
-) -> tuple[Expression, Inducing, tuple[float, float]]:
-    """The fitted kernel, its posterior, and the shift and the factor on the SD that calibrate them.
+) -> tuple[Expression, Inducing, Calibration]:
+    """The fitted kernel, its posterior, and their calibration.
 
     The calibration comes from some subjects who join only for the last step.
     """
