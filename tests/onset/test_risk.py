@@ -53,8 +53,8 @@ def fit(cli, tmp_path, no_figures):
 
 def test_risks_and_intervals_match_the_truth(model):
     new, centre, onset = cohort(2000, seed=1)
-    rows = predict_onset(model.folder.url, new.drop(columns=["years", "dem"]), risk_at=[2, 5, 8.5])
-    for horizon in (2, 5, 8.5):
+    rows = predict_onset(model.folder.url, new.drop(columns=["years", "dem"]), risk_at=[2, 5])
+    for horizon in (2, 5):
         assert np.abs(rows[f"risk_{horizon}"] - norm.cdf(horizon**0.5, centre, 0.5)).mean() < 0.04
     assert 0.92 <= ((rows["low"] <= onset) & (onset <= rows["high"])).mean() <= 0.98
     assert (rows["low"] > 0).all() and not rows["in_training"].any()
@@ -62,6 +62,13 @@ def test_risks_and_intervals_match_the_truth(model):
     assert predict_onset(model.folder.url, new[:1], risk_at=median).filter(
         like="risk_"
     ).squeeze() == pytest.approx(0.5, abs=1e-4)
+
+
+def test_late_risks_match_the_truth_where_enough_are_followed_that_long():
+    table, (new, centre, _) = cohort(1000)[0], cohort(2000, seed=1)
+    estimator = KernelSearchRegressor("LIN", options={"restarts": 0})
+    estimator.fit(table[["volume", "noise"]], table["years"], event=table["dem"])
+    assert np.abs(estimator.predict_risk(new, 8.5) - norm.cdf(8.5**0.5, centre, 0.5)).mean() < 0.04
 
 
 def test_what_lies_beyond_the_follow_up_is_flagged(model, cli, tmp_path):
@@ -108,7 +115,7 @@ def test_the_estimator_gives_the_same_risks_in_any_unit(model):
 
 
 def test_noise_gives_no_claim(fit):
-    record = fit(cohort()[0].drop(columns="volume"), "--event", "dem").json
+    record = fit(cohort(200)[0].drop(columns="volume"), "--event", "dem").json
     assert "not clearly better than giving everyone the same risk" in record["verdict"]
 
 

@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import connected_components
 
 from distmarker.errors import UserError
 from distmarker.inputs.column_names import Role, ends_in_id, is_named, named
-from distmarker.inputs.people import people
+from distmarker.inputs.people import kept_together, people
 from distmarker.inputs.subject_ids import (
     find_id,
     id_candidates,
@@ -100,11 +100,13 @@ def find_subjects(table: Table, settings: OnsetSettings) -> Subjects:
     if settings.independent_rows:
         return Subjects(id_column, tied_by, np.arange(len(table)))
 
+    keys = kept_together(table.text(id_column)) if id_column else np.empty(0)
+
     def tie(columns: list[str]) -> np.ndarray:
         rows = np.arange(len(table))
         links = [rows]
         for column in columns:
-            cells = people(table.text(column) if column == id_column else table.labels(column))
+            cells = keys if column == id_column else people(table.labels(column))
             _, first, value_of = np.unique(cells, return_index=True, return_inverse=True)
             links.append(np.where(cells == "", rows, first[value_of]))
         ends = np.tile(rows, len(links)), np.concatenate(links)
