@@ -105,7 +105,9 @@ def main():
             settings = distmarker.ValidateSettings(
                 **target, method=METHODS, repeats=given.repeats, seed=given.seed
             )
-            tested = distmarker.validate(cohort, folder / task, settings, overwrite=True)["folds"]
+            tested = distmarker.validate(cohort, folder / f"{task}-validation", settings, overwrite=True)[
+                "folds"
+            ]
             table = compare(cohort, PREPARATIONS[name], tested, given.seed)
             print(
                 f"{task}, {len(tested) // given.repeats} subjects",
