@@ -176,8 +176,16 @@ def test_any_spelling_of_the_event_reads_alike(values, event):
     assert list(data.event) == list(table["dem"] == 1) and data.names == ("volume", "noise", "score")
 
 
-def test_a_target_that_is_no_time_needs_no_statement(fit):
-    assert fit(cohort(120)[0], target="score").json["rows"] == 120
+def test_only_a_target_that_may_be_a_time_needs_a_statement():
+    table = cohort(120)[0]
+    scored = table.assign(MMSE=np.arange(120) % 30, converted=table["dem"])
+    for given, target in ((table, "score"), (scored, "MMSE")):
+        assert len(read_training(read_table(given), OnsetSettings(target=target)).data) == 120
+    with pytest.raises(ValueError, match="looks censored"):
+        read_training(
+            read_table(blank_unless_converted(table).rename(columns={"years": "y"})),
+            OnsetSettings(target="y"),
+        )
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from distmarker.errors import UserError, listing
 from distmarker.inputs.column_names import Role, is_named, spelt_like
 from distmarker.inputs.conditions import meeting
 from distmarker.inputs.covariates import read_categories
+from distmarker.inputs.scales import find_scale
 from distmarker.inputs.tables import MissingCodes, Table
 from distmarker.settings.conditions import Condition
 
@@ -39,10 +40,12 @@ def event_flags(table: Table) -> list[str]:
 
 def refuse_if_censored(table: Table, target: str, y: np.ndarray) -> None:
     """Refuse a table that is plainly censored. `y` is the target in the rows asked for, NaN where blank."""
+    if find_scale(target):  # An MMSE is no time, whatever stands beside it.
+        return
     flags, blank = [column for column in event_flags(table) if column != target], np.isnan(y)
     is_time, at_end = is_named(target, Role.DURATION), y == np.nanmax(y)
     sure = [column for column in flags if is_named(column, Role.EVENT, Role.CENSORED)]
-    if sure or (flags and is_time):
+    if sure or (flags and (is_time or blank.mean() >= _MANY)):
         flag = (sure or flags)[0]
         found = f"{flag!r} ({listing(sorted(set(table.labels(flag)) - {''}))}) marks who has had an event"
     elif blank.mean() >= _MANY and is_time:
