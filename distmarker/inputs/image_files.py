@@ -5,6 +5,7 @@ import math
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import lru_cache
 from typing import Any
 
 import nibabel
@@ -80,9 +81,9 @@ def _stream(url: str, stack: ExitStack) -> _Rationed:
 
 def parts(url: str) -> list[str]:
     """The files of an image: itself, or the header and the voxels of a pair."""
-    folder, name = Folder.beside(url)
-    if splitext_addext(name)[1].lower() not in (".hdr", ".img"):
+    if not url.lower().removesuffix(".gz").endswith((".hdr", ".img")):
         return [url]
+    folder, name = Folder.beside(url)
     files = nibabel.Nifti1Pair.filespec_to_file_map(name)
     return [folder.address(str(files[part].filename)) for part in ("header", "image")]
 
@@ -110,6 +111,11 @@ def _load(url: str, stack: ExitStack) -> Any:
     raise _Refusal("has no valid header (NIfTI, Analyze, MGH or MINC-1): it is truncated or of another kind")
 
 
+@lru_cache(maxsize=16)  # Registered scans share one.
+def _is_degenerate(affine: tuple[float, ...]) -> bool:
+    return not np.isfinite(affine).all() or np.linalg.matrix_rank(np.reshape(affine, (4, 4))[:3, :3]) < 3
+
+
 def _check(image: Any) -> None:
     shape = tuple(int(size) for size in image.shape)
     shown = "×".join(map(str, shape))
@@ -124,7 +130,7 @@ def _check(image: Any) -> None:
         raise _Refusal(f"claims {shown} voxels, more than the limit of {MAX_VOXELS:,}")
     if image.get_data_dtype().kind not in "iuf":
         raise _Refusal("holds complex or colour values; expected one real number per voxel")
-    if not np.isfinite(image.affine).all() or np.linalg.matrix_rank(image.affine[:3, :3]) < 3:
+    if _is_degenerate(tuple(image.affine.ravel().tolist())):
         raise _Refusal("has a degenerate affine, so its voxels have no place in space")
     if getattr(image.dataobj, "offset", 0) > MAX_EXTRA_BYTES:
         raise _Refusal(_EXCESS)

@@ -46,9 +46,9 @@ def _turned(shape: tuple[int, ...], affine_values: tuple[float, ...]) -> tuple[n
 
 def _affine_in_mm(image: Any) -> np.ndarray:
     """NIfTI may count in metres or microns. Where that makes absurd voxels, the unit is a stale default."""
-    if not isinstance(image, nibabel.Nifti1Pair):
+    unit = int(image.header["xyzt_units"]) & 7 if isinstance(image, nibabel.Nifti1Pair) else 0
+    if not (scale := _MM_PER_UNIT.get(unit)):
         return image.affine
-    scale = _MM_PER_UNIT.get(int(image.header["xyzt_units"]) & 7, 1.0)
     spacing = scale * np.linalg.norm(image.affine[:3, :3], axis=0).min()
     believable = _VOXEL_RANGE_MM[0] < spacing < _VOXEL_RANGE_MM[1]
     return np.diag([scale, scale, scale, 1]) @ image.affine if believable else image.affine

@@ -41,9 +41,10 @@ def _size_and_time(url: str) -> tuple[int, object]:
 
 def _files(url: str) -> list[str]:
     """An image's files, with the .mat in which SPM keeps the orientation of a pair."""
-    files, (folder, name) = parts(url), Folder.beside(url)
-    if len(files) > 1 and folder.exists(matrix := f"{splitext_addext(name)[0]}.mat"):
-        files.append(folder.address(matrix))
+    if len(files := parts(url)) > 1:
+        folder, name = Folder.beside(url)
+        if folder.exists(matrix := f"{splitext_addext(name)[0]}.mat"):
+            files.append(folder.address(matrix))
     return files
 
 

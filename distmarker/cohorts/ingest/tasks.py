@@ -12,6 +12,7 @@ from distmarker.cohorts.ingest.scan import ScanRecipe
 from distmarker.cohorts.quality import measures as quality
 from distmarker.inputs.image_files import ImageError
 from distmarker.store.folder import Folder
+from distmarker.store.grid import Grid
 from distmarker.store.matrix import Matrix
 
 _INDEXING = threading.Lock()
@@ -63,16 +64,16 @@ def _saved_offsets(folder: Folder, name: str, shape: tuple[int, ...], steps: tup
 
 
 @lru_cache(maxsize=8)
-def _probe_offsets(shape: tuple[int, ...], steps: tuple[int, ...]) -> np.ndarray:
-    return scans.memory_offsets(quality.probes(shape), shape, steps)
+def _probe_offsets(shape: tuple[int, ...], spacing: tuple[float, ...], steps: tuple[int, ...]) -> np.ndarray:
+    return scans.memory_offsets(quality.probes(shape, spacing), shape, steps)
 
 
 def _steps(volume: np.ndarray) -> tuple[int, ...]:
     return tuple(stride // volume.itemsize for stride in volume.strides)
 
 
-def _probed(volume: np.ndarray) -> np.ndarray:
-    return scans.in_memory_order(volume).take(_probe_offsets(volume.shape, _steps(volume)))
+def _probed(volume: np.ndarray, grid: Grid) -> np.ndarray:
+    return scans.in_memory_order(volume).take(_probe_offsets(grid.shape, tuple(grid.spacing), _steps(volume)))
 
 
 def _gather(volume: np.ndarray, block: ChunkRow, out: np.ndarray | None = None) -> np.ndarray:
@@ -97,9 +98,8 @@ def _store(url: str, block: ChunkRow, buffer: np.ndarray, out: np.ndarray) -> di
         "missing": missing,
         "not_finite": not_finite,
         "samples": out[block.samples],
-        "thumbnails": quality.thumbnail(scan.values, block.recipe.grid),
         "placements": quality.placement(out, missing),
-        "probed": _probed(scan.values),
+        "probed": _probed(scan.values, block.recipe.grid),
     }
 
 

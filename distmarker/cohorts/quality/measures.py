@@ -1,6 +1,7 @@
 """What quality control records of each scan as it is read, so that it never reads the cohort again."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -37,36 +38,51 @@ def placement(values: np.ndarray, missing: float) -> int:
     return int(np.flatnonzero(values != 0).sum()) if missing > _SPARSE else 0
 
 
-def probes(shape: tuple[int, ...]) -> np.ndarray:
+@lru_cache(maxsize=4)
+def _pixels(shape: tuple[int, ...], spacing: tuple[float, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """The voxel under each pixel of the three middle slices, to scale, and whether it is in the grid."""
+    offsets = ((np.arange(THUMBNAIL) + 0.5) / THUMBNAIL - 0.5) * (np.array(shape) * spacing).max()
+    lines = [
+        np.floor(size / 2 + offsets / step).astype(int) for size, step in zip(shape, spacing, strict=True)
+    ]
+    index = np.empty((3, 3, THUMBNAIL, THUMBNAIL), np.intp)
+    for axis in range(3):
+        across, up = (other for other in range(3) if other != axis)
+        index[axis, axis], index[across, axis], index[up, axis] = (
+            shape[axis] // 2,
+            lines[across][:, None],
+            lines[up],
+        )
+    inside = ((index >= 0) & (index < np.reshape(shape, (3, 1, 1, 1)))).all(0)
+    return np.ravel_multi_index(tuple(index), shape, mode="clip").ravel(), inside.ravel()
+
+
+def _thumbnails(pixels: np.ndarray) -> np.ndarray:
+    """Each scan's slices on its own range: uint8 (scans, 3, THUMBNAIL, THUMBNAIL)."""
+    ordered = np.sort(pixels)
+    top = np.where(ordered[:, -THUMBNAIL // 4] > 0, ordered[:, -THUMBNAIL // 4], ordered[:, -1])[:, None]
+    scaled = np.minimum(pixels, top) / np.where(top > 0, top, np.float32(1)) * 255
+    return scaled.astype(np.uint8).reshape(-1, 3, THUMBNAIL, THUMBNAIL)
+
+
+def probes(shape: tuple[int, ...], spacing: tuple[float, ...]) -> np.ndarray:
     """The flat indices of the voxels that `from_probes` needs, inside the mask or not."""
-    return np.concatenate([outlines.probes(shape), roughness.probes(shape).ravel()])
+    return np.concatenate(
+        [_pixels(shape, spacing)[0], outlines.probes(shape), roughness.probes(shape).ravel()]
+    )
 
 
 def from_probes(probed: np.ndarray, grid: Grid) -> Arrays:
-    """The outline and the roughness of each scan, from its values (scans, probes)."""
-    points, lines = np.split(probed, [len(outlines.probes(grid.shape))], axis=1)
+    """The thumbnail, outline and roughness of each scan, from its values (scans, probes)."""
+    inside = _pixels(grid.shape, tuple(grid.spacing))[1]
+    pixels, points, lines = np.split(
+        probed, np.cumsum([len(inside), len(outlines.probes(grid.shape))]), axis=1
+    )
     return {
+        "thumbnails": _thumbnails(np.abs(pixels) * inside),
         "outlines": outlines.measure(points, grid),
         "roughness": roughness.measure(lines.reshape(len(probed), *roughness.probes(grid.shape).shape)),
     }
-
-
-def thumbnail(volume: np.ndarray, grid: Grid) -> np.ndarray:
-    """The three middle slices, to scale and on the scan's own range: uint8 (3, THUMBNAIL, THUMBNAIL)."""
-    extent = (np.array(grid.shape) * grid.spacing).max()
-    offsets = ((np.arange(THUMBNAIL) + 0.5) / THUMBNAIL - 0.5) * extent
-    lines = [
-        np.floor(size / 2 + offsets / step).astype(int)
-        for size, step in zip(grid.shape, grid.spacing, strict=True)
-    ]
-    slices = np.zeros((3, THUMBNAIL, THUMBNAIL), np.float32)
-    for axis in range(3):
-        cut = np.moveaxis(volume, axis, 0)[grid.shape[axis] // 2]
-        across, up = (line for other, line in enumerate(lines) if other != axis)
-        inside = np.outer((across >= 0) & (across < cut.shape[0]), (up >= 0) & (up < cut.shape[1]))
-        slices[axis] = np.abs(cut[np.ix_(across % cut.shape[0], up % cut.shape[1])]) * inside
-    top = np.sort(slices, None)[-THUMBNAIL // 4] or slices.max() or 1
-    return (np.minimum(slices, top) / top * 255).astype(np.uint8)
 
 
 def collect(
