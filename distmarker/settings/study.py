@@ -46,7 +46,7 @@ class TrainSection(Settings):
     """[train]."""
 
     method: tuple[str, ...] = Field(
-        ("rda", "mkl"), min_length=1, description="The markers to train on all controls and cases."
+        ("rda", "mkl"), min_length=1, description="The markers to train on all labelled scans."
     )
     maps: bool = Field(True, description="Map where each marker draws its evidence.")
 
@@ -64,7 +64,8 @@ class EnrichSection(Enrich):
     scores_from: Literal["model", "validation"] | None = Field(
         None,
         description="The trained models, less the subjects they were trained on, or the out-of-fold "
-        "scores of [validate], which cover controls and cases too. Default: the models, given a [train].",
+        "scores of [validate], which cover controls and cases too. Default: the models, given a "
+        "[train] and no numeric target.",
     )
 
 
@@ -224,12 +225,22 @@ def _unread_marker_keys(study: Study, given: Mapping[str, Any]) -> list[str]:
     ]
 
 
+def _out_of_fold_by_default(sections: dict[str, dict[str, Any]]) -> None:
+    """A numeric target is known for the trial's own subjects, so only validation can score them."""
+    enrich = sections.get("enrich")
+    if enrich is None or enrich.get("scores") or not sections.get("marker", {}).get("target"):
+        return
+    if enrich.setdefault("scores_from", "validation") == "validation" and "validate" not in sections:
+        sections["validate"] = {"method": sections.get("train", {}).get("method", TrainSection().method)}
+
+
 def parse_study(given: Mapping[str, Any], name: str, seed: int | None = None) -> Study:
     """Check a parsed study file whole, and refuse it with every fault. `seed` replaces the file's seeds."""
     problems: list[str] = []
     sections, built = _split(given, problems), dict[str, Any]()
     if "marker" not in sections and sections.keys() & {"validate", "train"}:
         sections["marker"] = {}
+    _out_of_fold_by_default(sections)
     for section, kind in SECTIONS.items():
         if section not in sections or (section == "validate" and "marker" not in built):
             continue

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
-from distmarker.cohorts.labels import subject_table
+from distmarker.cohorts.labels import read_target, subject_table
 from distmarker.errors import UserError
-from distmarker.inputs.conditions import read_classes, rows_where
+from distmarker.inputs.conditions import rows_where
 from distmarker.inputs.covariates import categorical_columns, read_covariates
 from distmarker.inputs.tables import Table, parse_missing, read_table
 from distmarker.markers.method import find_method
@@ -18,6 +18,7 @@ from distmarker.settings.study import ONSET, IngestSection, Study, only, with_ke
 from distmarker.store.cohort import Cohort
 from distmarker.store.folder import Folder, fingerprint
 from distmarker.store.record import read_record
+from distmarker.workflows.study.decline import Declines, check_decline, learns_decline
 from distmarker.workflows.study.ledger import Ledger
 from distmarker.workflows.study.markers import Subjects, check_enrichment, onset_markers
 from distmarker.workflows.study.onset_marker import onset_scores
@@ -36,6 +37,8 @@ class Inputs:
     """The digests of the reference region and the prior map."""
     tables: dict[str, Table] = field(default_factory=dict)
     """`visits`, `scores` and `onset`, where the study has them."""
+    declines: Declines = field(default_factory=dict)
+    """Of the trial's population, if the enrichment uses the study's own markers."""
 
 
 def _read_scans(inputs: Inputs, section: IngestSection) -> None:
@@ -44,7 +47,7 @@ def _read_scans(inputs: Inputs, section: IngestSection) -> None:
     job = prepare(section.table, "", only(IngestSettings, section))
     stamps = [[(row, scan.stamp) for row, scan in part.scans.items()] for part in job.parts]
     table, inputs.ingested = Table(job.rows.table, section.table), job.inputs
-    inputs.subjects = Subjects(table, job.rows.keys, job.modalities)
+    inputs.subjects = Subjects(table, job.rows.keys, job.modalities, list(job.rows.files))
     inputs.scans = fingerprint(
         job.fingerprint, table.fingerprint, stamps, sorted(job.problems), job.rows.unmatched
     )
@@ -53,7 +56,8 @@ def _read_scans(inputs: Inputs, section: IngestSection) -> None:
 def _read_cohort(inputs: Inputs, path: str) -> None:
     cohort = Cohort.open(path)
     keys = list(zip(cohort.subjects, cohort.sessions, strict=True))
-    inputs.subjects = Subjects(subject_table(cohort), keys, list(cohort.modalities))
+    imaged = [name for name, modality in cohort.modalities.items() if modality.grid]
+    inputs.subjects = Subjects(subject_table(cohort), keys, list(cohort.modalities), imaged)
 
 
 def _check_marker(inputs: Inputs, study: Study) -> None:
@@ -65,7 +69,10 @@ def _check_marker(inputs: Inputs, study: Study) -> None:
     for method in [*sorted(compared), *(study.train.method if study.train else ())]:
         find_method(method)
     codes = parse_missing(marker.missing)
-    read_classes(table, marker.label, marker.control, marker.case, codes)
+    if learns_decline(study, inputs.subjects):
+        check_decline(study)
+    else:
+        read_target(table, marker)
     rows_where(table, marker.where, codes)
     for name in marker.modality:
         inputs.subjects.check_modality(name)
@@ -87,7 +94,9 @@ def _check_enrich(inputs: Inputs, study: Study) -> None:
     onset = {}
     if study.onset and onset_markers(study):
         onset[ONSET] = onset_scores(study, read_table(study.onset.table))
-    check_enrichment(study, inputs.subjects, inputs.tables["visits"], inputs.tables.get("scores"), onset)
+    inputs.declines = check_enrichment(
+        study, inputs.subjects, inputs.tables["visits"], inputs.tables.get("scores"), onset
+    )
 
 
 def _check_onset(inputs: Inputs, study: Study, ledger: Ledger) -> None:
@@ -135,7 +144,8 @@ def read_inputs(study: Study, name: str, ledger: Ledger) -> Inputs:
         if study.marker and scans_are_known:
             with checking("marker", "validate"):
                 _check_marker(inputs, study)
-        if study.enrich and scans_are_known:
+        # Stand-in scores read the target, so a fault in it is not reported twice.
+        if study.enrich and scans_are_known and not (problems and study.marker and study.marker.target):
             with checking("enrich"):
                 _check_enrich(inputs, study)
         if study.onset:

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from distmarker.cohorts.labels import read_target
 from distmarker.errors import unknown
-from distmarker.inputs.conditions import read_classes, rows_where
+from distmarker.inputs.conditions import rows_where
 from distmarker.inputs.people import seen_among
 from distmarker.inputs.tables import Table, parse_missing
 from distmarker.inputs.trial_tables import offers
@@ -23,6 +24,8 @@ class Subjects:
     table: Table
     keys: list[tuple[str, str]]
     modalities: list[str]
+    imaged: list[str]
+    """The modalities that are scans, rather than features."""
 
     def check_modality(self, name: str) -> None:
         """Refuse a modality that the cohort lacks."""
@@ -52,14 +55,11 @@ def imaging_markers(study: Study) -> list[str]:
 
 
 def enrich_settings(study: Study) -> Enrich:
-    """The settings of `enrich`. Like its `score`, the study's own markers keep low values by default."""
+    """The settings of `enrich`. Like its `score`, markers of two groups or of onset keep low values."""
     assert study.enrich
     directed = {name.casefold() for name, _ in pairs(study.enrich.keep)}
-    low = [
-        f"{name}=low"
-        for name in imaging_markers(study) + onset_markers(study)
-        if name.casefold() not in directed
-    ]
+    scores = imaging_markers(study) if study.marker and not study.marker.target else []
+    low = [f"{name}=low" for name in scores + onset_markers(study) if name.casefold() not in directed]
     return only(Enrich, study.enrich, keep=[*study.enrich.keep, *low])
 
 
@@ -103,11 +103,13 @@ def marker_table(
         frame[name] = table.text(name if study.scores_from == "validation" else "score")[places]
         for flag in ("in_training", "atypical"):
             frame[flag] |= flags(table, flag)[places]
+    if imaging and study.marker and study.marker.target and study.scores_from == "validation":
+        frame["out_of_fold"] = True
     return Table(frame, "The study's scores")
 
 
 def _stand_ins(study: Study, subjects: Subjects) -> dict[str, Table]:
-    """Made-up scores in the shape of the real ones, flagged where the model will have been trained."""
+    """Each row's number in place of its score, flagged where the model will have been trained."""
     assert study.marker
     for name in imaging_markers(study):
         for modality in filter(None, name.partition(":")[2].split("+")):
@@ -116,20 +118,32 @@ def _stand_ins(study: Study, subjects: Subjects) -> dict[str, Table]:
     frame = frame.assign(**dict.fromkeys(["score", *imaging_markers(study)], np.arange(len(frame))))
     if study.scores_from == "model":
         marker, codes = study.marker, parse_missing(study.marker.missing)
-        controls, cases = read_classes(subjects.table, marker.label, marker.control, marker.case, codes)
-        trained_on = (controls | cases) & rows_where(subjects.table, marker.where, codes)
+        labelled = np.isfinite(read_target(subjects.table, marker)[0])
+        trained_on = labelled & rows_where(subjects.table, marker.where, codes)
         frame["in_training"] = seen_among(frame["subject"], frame["subject"][trained_on])
     return dict.fromkeys(study.methods, Table(frame))
 
 
 def check_enrichment(
     study: Study, subjects: Subjects | None, visits: Table, scores: Table | None, onset: Mapping[str, Table]
-) -> None:
-    """Refuse now what `enrich` would refuse after the training: columns, times, IDs and the horizon."""
+) -> dict[tuple[str, str], float]:
+    """Refuse now what `enrich` would refuse after the training: columns, times, IDs and the horizon.
+
+    Returns the decline in the first outcome, by the subject and session of each baseline scan that counts.
+    """
     from distmarker.inputs.follow_up.outcomes import read_follow_up
 
     if scores is None:
         scored = _stand_ins(study, subjects) if subjects and imaging_markers(study) else {}
         scores = marker_table(study, subjects, visits, {**scored, **onset})
     analysis = enrich_settings(study).analysis
-    read_follow_up(visits if scores.frame.equals(visits.frame) else scores, visits, analysis)
+    population, outcomes = read_follow_up(
+        visits if scores.frame.equals(visits.frame) else scores, visits, analysis
+    )
+    if not subjects or not imaging_markers(study):
+        return {}
+    rows = population.markers[population.spelling[imaging_markers(study)[0]]][outcomes[0].eligible]
+    return {
+        subjects.keys[int(row)]: float(own)
+        for row, own in zip(rows, outcomes[0].measure.decline, strict=True)
+    }

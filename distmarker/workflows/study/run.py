@@ -1,7 +1,7 @@
 """`run`: checks a study file, runs the stages that are not finished, and writes the report."""
 
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
 from distmarker.cluster import Runner
@@ -12,8 +12,9 @@ from distmarker.store.folder import Folder, Location, fingerprint
 from distmarker.store.output import Output, open_output
 from distmarker.store.record import read_record
 from distmarker.store.result import open_result
+from distmarker.workflows.study.decline import directed
 from distmarker.workflows.study.file import input_paths, read_study
-from distmarker.workflows.study.inputs import is_simulated, read_inputs
+from distmarker.workflows.study.inputs import Inputs, is_simulated, read_inputs
 from distmarker.workflows.study.ledger import Ledger, entry_name
 from distmarker.workflows.study.markers import enrich_settings, imaging_markers
 from distmarker.workflows.study.onset_marker import with_onset_marker
@@ -84,6 +85,22 @@ def _summary(study: Study, folder: Folder) -> list[dict[str, Any]]:
     return Enrichment(effects, size_tables(effects, enrich_settings(study)), False).to_json()["summary"]
 
 
+def _settled(study: Study, inputs: Inputs) -> Study:
+    """The study, with what only its inputs could decide."""
+    if not (subjects := inputs.subjects) or not study.marker:
+        return study
+    used = {name.casefold() for name in study.marker.modality or subjects.modalities}
+    if study.train and used.isdisjoint(name.casefold() for name in subjects.imaged):
+        study = replace(study, train=study.train.model_copy(update={"maps": False}))
+    if study.enrich and imaging_markers(study):
+        visits = subjects.visits(study.enrich)
+        if study.marker and study.marker.target:
+            study = directed(study, subjects, inputs.declines)
+        if study.default_markers and study.onset:
+            study = with_onset_marker(study, visits, inputs.tables["onset"])
+    return study
+
+
 def run_study(
     path: Location,
     *,
@@ -105,14 +122,7 @@ def run_study(
         ledger.refuse_others_files(stage_names(study))
         inputs = read_inputs(study, str(path), ledger)
         ledger.refuse_inputs(stage_names(study), inputs.ingested)
-        if (
-            study.default_markers
-            and study.enrich
-            and study.onset
-            and inputs.subjects
-            and imaging_markers(study)
-        ):
-            study = with_onset_marker(study, inputs.subjects.visits(study.enrich), inputs.tables["onset"])
+        study = _settled(study, inputs)
         with ExitStack() as stack:
             Stages(study, inputs, ledger, Workers(compute or study.compute, stack)).run()
         _write_report(study, ledger, output)

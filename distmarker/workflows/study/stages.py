@@ -16,6 +16,7 @@ from distmarker.settings.ingest import IngestSettings
 from distmarker.settings.onset import OnsetSettings
 from distmarker.settings.study import ONSET, Study, only, with_keys
 from distmarker.store.cohort import Cohort
+from distmarker.workflows.study.decline import learns_decline, with_decline
 from distmarker.workflows.study.inputs import Inputs
 from distmarker.workflows.study.ledger import Ledger, entry_name
 from distmarker.workflows.study.markers import enrich_settings, marker_table, onset_markers
@@ -189,6 +190,8 @@ class Stages:
         """Run or reuse every stage."""
         study = self.study
         if cohort := self.cohort():
+            if learns_decline(study, self.inputs.subjects):
+                cohort = with_decline(cohort, self.inputs.declines)
             if study.validate:
                 self.validation(cohort)
             for method in dict.fromkeys(study.train.method if study.train else ()):
