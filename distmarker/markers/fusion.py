@@ -10,7 +10,8 @@ from distmarker.markers import link
 from distmarker.markers.split import Split
 
 EVIDENCE = 2.0
-"""The standard errors by which a modality's out-of-fold output must follow the target."""
+"""The standard errors by which a modality's out-of-fold output must follow the target, and add to
+the others."""
 
 
 def worth(held_out: np.ndarray, split: Split) -> np.ndarray:
@@ -21,12 +22,21 @@ def worth(held_out: np.ndarray, split: Split) -> np.ndarray:
     return correlations * np.sqrt(len(np.unique(split.groups)))
 
 
+def _deviance(features: np.ndarray, split: Split) -> float:
+    """Minus twice the link's log likelihood, counting each group of scans once."""
+    fitted = link.apply(link.calibrate(features, split.y, split.numeric), features)
+    loss, subjects = link.losses(fitted, split.y, split.numeric).mean(), len(np.unique(split.groups))
+    return float(subjects * (np.log(loss + 1e-12) if split.numeric else 2 * loss))
+
+
 def fuse(held_out: np.ndarray, levels: np.ndarray, split: Split) -> np.ndarray:
     """The link's intercept, a slope for each column of `held_out`, and one for each column of `levels`."""
-    evidence = worth(held_out, split)
+    evidence, features = worth(held_out, split), np.column_stack([held_out, levels])
     best, *others = np.argsort(-evidence, kind="stable")
-    features = np.column_stack([held_out, levels])
-    kept = [best, *(m for m in others if evidence[m] > EVIDENCE), *range(len(evidence), features.shape[1])]
+    kept = [best, *range(len(evidence), features.shape[1])]
+    for other in (m for m in others if evidence[m] > EVIDENCE):
+        if _deviance(features[:, kept], split) - _deviance(features[:, [*kept, other]], split) > EVIDENCE**2:
+            kept.append(other)
     coefficients = np.zeros(1 + features.shape[1])
     coefficients[[0, *np.add(kept, 1)]] = link.calibrate(features[:, kept], split.y, split.numeric)
     return coefficients
