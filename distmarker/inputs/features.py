@@ -110,8 +110,8 @@ def from_columns(table: Table, keys: Sequence[Key], text: str, codes: MissingCod
     return FeatureRows(*_coded(table, categorical, codes), {key: row for row, key in enumerate(keys)})
 
 
-def from_array(url: str, keys: Sequence[Key]) -> FeatureRows:
-    """An .npy file with one row per key. Further axes, as of connectivity matrices, are flattened."""
+def read_array(url: str) -> np.ndarray:
+    """An .npy file of real numbers. One on a disk is mapped, not loaded."""
     folder, name = Folder.beside(url)
     if not folder.exists(name):
         raise UserError(f"The array {url} does not exist.")
@@ -121,6 +121,12 @@ def from_array(url: str, keys: Sequence[Key]) -> FeatureRows:
         raise UserError(f"{url} is no whole .npy array of numbers: {error}") from None
     if not isinstance(values, np.ndarray) or values.dtype.kind not in "biuf" or not values.size:
         raise UserError(f"{url} must hold one array of real numbers, as numpy.save writes it.")
+    return values
+
+
+def from_array(url: str, keys: Sequence[Key]) -> FeatureRows:
+    """An .npy file with one row per key. Further axes, as of connectivity matrices, are flattened."""
+    values = read_array(url)
     if values.shape[:1] != (len(keys),):
         raise UserError(
             f"{url} has the shape {values.shape}, but the table has {len(keys)} rows. Save one row of "

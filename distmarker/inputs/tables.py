@@ -147,8 +147,10 @@ class Table:
         cells = [text for text in self.text(column) if not table_numbers.is_absent(text)]
         return 2 * sum(map(table_numbers.is_number, cells)) >= len(cells)
 
-    def numbers(self, column: str, missing: Iterable[float] | MissingCodes = ()) -> np.ndarray:
-        """A column as floats, with NaN for missing values and for the codes in `missing`."""
+    def unchecked_numbers(
+        self, column: str, missing: Iterable[float] | MissingCodes = ()
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """As `numbers`, but refusing no cell; and the rows whose text is no number, which are NaN."""
         column = self.find(column)
         places, distinct = pd.factorize(self.text(column))
         mark = self._decimal_mark(column, distinct)
@@ -159,11 +161,16 @@ class Table:
                 values[at] = meant
             elif not table_numbers.is_absent(distinct[at]):
                 bad.append(at)
-        if bad:
-            raise self._not_numbers(column, list(distinct[bad]), np.flatnonzero(np.isin(places, bad)))
-        codes = self._codes(column, missing)
-        values = np.where(np.isin(values, codes), np.nan, values)[places]
-        if refused := objection(column, values, codes):
+        values[np.isin(values, self._codes(column, missing))] = np.nan
+        return values[places], np.flatnonzero(np.isin(places, bad))
+
+    def numbers(self, column: str, missing: Iterable[float] | MissingCodes = ()) -> np.ndarray:
+        """A column as floats, with NaN for missing values and for the codes in `missing`."""
+        column = self.find(column)
+        values, bad = self.unchecked_numbers(column, missing)
+        if len(bad):
+            raise self._not_numbers(column, list(dict.fromkeys(self.text(column)[bad])), bad)
+        if refused := objection(column, values, self._codes(column, missing)):
             row, why = refused
             raise UserError(f"{self.place(row, column)}: {why}")
         return values

@@ -107,6 +107,16 @@ class Description:
     """Facts for `inspect`."""
 
 
+@dataclass(frozen=True)
+class Shareable:
+    """All that a method's scorer reads, none of which is a subject's. Only this goes into a locked rule."""
+
+    files: tuple[str, ...]
+    """Shell patterns, within each modality's folder."""
+    details: tuple[str, ...]
+    """Keys of `Fitted.details` and `Fitted.by_modality`."""
+
+
 class Reader(Protocol):
     """Runs on a worker while whole scans are read for their levels, which spares a second read."""
 
@@ -143,6 +153,8 @@ class Method(ABC, Generic[Part]):
 
     title: ClassVar[str]
     """Its name in prose."""
+    shareable: ClassVar[Shareable | None] = None
+    """None unless it can score without any training subject's scan or row."""
 
     def __init__(self, settings: MarkerSettings) -> None:
         self.settings = settings

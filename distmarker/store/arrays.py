@@ -35,7 +35,9 @@ class _Writer:
 
 
 @dataclass(frozen=True)
-class _InMemory:
+class InMemory:
+    """An array (scans, voxels) that reads as a stored one does."""
+
     x: np.ndarray
     chunks: tuple[int, int]
 
@@ -73,7 +75,7 @@ def array_cohort(x: Any, folder: Folder, *, shared: bool = False) -> Cohort:
     values: Voxels
     if shared and isinstance(x, np.ndarray) and x.flags.c_contiguous:
         _bounded(np.array([np.fmin.reduce(x, None), np.fmax.reduce(x, None)]))
-        values = _InMemory(x, chunks)
+        values = InMemory(x, chunks)
     else:
         values = _written(x, Matrix(folder, (count, width), chunks))
     blank = np.full(count, "", object)

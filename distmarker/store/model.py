@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from distmarker.store.features import Features
 from distmarker.store.folder import Folder, Location
 from distmarker.store.grid import Grid
 from distmarker.store.record import Record
@@ -41,6 +42,11 @@ class Model:
     def modality(self, name: str) -> Folder:
         """The folder of one modality."""
         return modality_folder(self.folder, list(self.grids).index(name))
+
+    def features(self, name: str) -> Features | None:
+        """The columns that it learned from in one modality, if they were ingested as features."""
+        named = self.record["modalities"][list(self.grids).index(name)].get("named")
+        return Features.from_json(self.modality(name).read_json("features.json")) if named else None
 
     def voxels(self, name: str) -> np.ndarray:
         """The modality's mask, as ascending flat indices into its grid."""

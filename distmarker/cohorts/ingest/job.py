@@ -155,9 +155,8 @@ def prepare(
         raise UserError(refusal(rows, problems))
     grids = {(grid, scan.header.grid) for grid, _, scans in found.values() for scan in scans.values()}
     preparation = templates.preparation_of(settings, given, any(is_coarser(*pair) for pair in grids))
-    steps = preparation.get("smooth", 0.0), preparation.get("resample") == "average"
     parts = [
-        ScanSet(name, ScanRecipe(grid, *steps), mask, scans, stored.get(name))
+        ScanSet(name, ScanRecipe.of(grid, preparation), mask, scans, stored.get(name))
         for name, (grid, mask, scans) in found.items()
     ]
     inputs = [table, settings.like, *masks.values(), *references.values(), *chain(*rows.files.values())]

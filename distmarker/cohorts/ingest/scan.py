@@ -2,8 +2,9 @@
 
 import hashlib
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 
@@ -23,6 +24,11 @@ class ScanRecipe:
     fwhm: float
     average: bool
     """Whether finer voxels are averaged on the way to the grid, rather than sampled."""
+
+    @classmethod
+    def of(cls, grid: Grid, preparation: Mapping[str, Any]) -> Self:
+        """The recipe for the `preparation` of a cohort or a model."""
+        return cls(grid, preparation.get("smooth", 0.0), preparation.get("resample") == "average")
 
     def buffer(self) -> np.ndarray:
         """Room for one scan on the grid."""

@@ -1,7 +1,6 @@
 """Weighs the learners' pooled output against the cover's, by how each does out of fold."""
 
 import numpy as np
-from scipy.special import softmax
 
 from distmarker.markers import fusion
 from distmarker.markers.rda.pooling import Pooled
@@ -19,6 +18,8 @@ def cover_share(learners: np.ndarray, cover: np.ndarray, split: Split) -> float:
     Both held-out outputs have the same SD. The share stays near a half until the subjects show which is
     better, where the best-looking share would follow their noise.
     """
+    from scipy.special import softmax  # Here, since scoring would wait for it.
+
     subjects, mixes = len(np.unique(split.groups)), np.outer(learners, 1 - _SHARES) + np.outer(cover, _SHARES)
     explained = np.clip(fusion.worth(mixes, split) / subjects**0.5, 0, 1 - 1e-9) ** 2
     return float(softmax(-subjects / 2 * np.log1p(-explained)) @ _SHARES)

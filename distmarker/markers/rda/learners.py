@@ -5,7 +5,6 @@ from functools import partial
 from itertools import groupby
 
 import numpy as np
-from scipy.special import expit
 
 from distmarker.cluster import Runner
 from distmarker.markers.device import Device
@@ -110,6 +109,8 @@ def _groups(runner: Runner, waiting: list[int], bundle: int) -> list[list[int]]:
 
 def _batches(split: Split, holdout: Holdout, settings: MarkerSettings) -> Batches:
     """Each tessellation's training rows, shuffled."""
+    from scipy.special import expit  # Here, since scoring would wait for it.
+
     orders = [
         stream(settings.seed, Stream.SUBJECT_ORDER, tessellation).permutation(np.flatnonzero(learns))
         for tessellation, learns in enumerate(holdout.learns)

@@ -8,7 +8,7 @@ import numpy as np
 
 from distmarker.cluster import Runner
 from distmarker.cluster.plan import Stage
-from distmarker.markers.method import Fitted, Method, Place, Problem
+from distmarker.markers.method import Fitted, Method, Place, Problem, Shareable
 from distmarker.markers.preparation.prepare import Prepared
 from distmarker.markers.rda import costs, words
 from distmarker.markers.rda.blend import blend
@@ -37,6 +37,9 @@ class Rda(Method[Trained]):
     """Randomized denoising autoencoders."""
 
     title = "rDA"
+    shareable = Shareable(
+        ("blocks.npz", "pooling.npz", "learners/*.npz", "cover/*.npz"), ("intercept", "ensemble", "cover")
+    )
     load = staticmethod(RdaScorer)
     explain = staticmethod(words.explain)
     describe = staticmethod(words.describe)

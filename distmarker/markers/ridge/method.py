@@ -7,7 +7,7 @@ from typing import Any
 from distmarker.cluster import Runner
 from distmarker.cluster.plan import Stage
 from distmarker.markers.gram import Gram, build_gram, gram_stage
-from distmarker.markers.method import Description, Fitted, Method, Place, Problem, Stored
+from distmarker.markers.method import Description, Fitted, Method, Place, Problem, Shareable, Stored
 from distmarker.markers.preparation.prepare import Prepared
 from distmarker.markers.ridge import solving
 from distmarker.markers.ridge.weight_map import RidgeScorer, mapping_stage, weight_map
@@ -28,6 +28,7 @@ class Ridge(Method[Solvable]):
     """Least squares on every voxel, with the penalty that best predicts subjects who were left out."""
 
     title = "Ridge"
+    shareable = Shareable(("ridge.npz",), ("penalty",))
     load = staticmethod(RidgeScorer)
 
     def plan(self, shapes: Mapping[str, Scans], split: Split, memory: int, saving: bool) -> list[Stage]:
