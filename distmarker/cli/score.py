@@ -9,6 +9,7 @@ def command(
     /,
     *,
     out: str,
+    site_reference: str | None = None,
     missing: tuple[str, ...] = (),
     compute: ComputeFlags = None,
     overwrite: Overwrite = False,
@@ -20,11 +21,20 @@ def command(
         model: A model written by train.
         cohort: A cohort written by ingest.
         out: The CSV file to write.
+        site_reference: For a harmonised model, a cohort with 20 or more scans of each new site.
         missing: A covariate's codes for a missing value, beside the model's own, as COLUMN=-4,-1.
     """
     from distmarker.workflows.score import score
 
-    table = score(model, cohort, out, missing=missing, compute=compute, overwrite=overwrite)
+    table = score(
+        model,
+        cohort,
+        out,
+        site_reference=site_reference,
+        missing=missing,
+        compute=compute,
+        overwrite=overwrite,
+    )
     counts = {
         "rows": len(table),
         "scored": table["score"].count(),

@@ -15,6 +15,8 @@ from distmarker.cli.common import (
 from distmarker.settings.markers import ValidateSettings
 
 _COLUMNS = {
+    "within_site_auc": "Within sites",
+    "within_site_r2": "Within sites",
     "balanced_accuracy": "Balanced accuracy",
     "sensitivity": "Sensitivity",
     "specificity": "Specificity",
@@ -42,6 +44,7 @@ def command(
         cohort: A cohort written by ingest.
         out: The folder to write the tables to.
     """
+    from distmarker.store.record import read_record
     from distmarker.workflows.validate import plan_validation, validate
 
     settings = settings or ValidateSettings()  # With no flag at all, this says which are needed.
@@ -49,9 +52,12 @@ def command(
         print_plan(plan_validation(cohort, settings, compute=compute).to_json(), as_json)
         return
     tables = validate(cohort, out, settings, compute=compute, overwrite=overwrite)
+    verdict = read_record(out)["verdict"]
     if as_json:
         summaries = [name for name in ("metrics", "differences", "sites", "groups") if name in tables]
-        print_json({"out": out} | {name: tables[name].to_dict("records") for name in summaries})
+        print_json(
+            {"out": out, "verdict": verdict} | {name: tables[name].to_dict("records") for name in summaries}
+        )
         return
     metrics = tables["metrics"]
     skill, title = ("r2", "R²") if settings.target else ("auc", "AUC")
@@ -62,5 +68,6 @@ def command(
         for row in metrics.to_dict("records")
     ]
     print_table(["Method", title, "95% interval", *others.values()], rows)
+    print(verdict)
     print(f"Wrote the out-of-fold scores, paired differences and other tables to {out}")
     print(f"The column 'score' of scores.csv is {rows[0][0]}.")

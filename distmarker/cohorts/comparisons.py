@@ -1,10 +1,8 @@
-"""Reads what a validation needs from a cohort's table: the baselines' columns, the sites and the groups."""
+"""Reads what a validation needs from a cohort's table: the baselines' columns and the groups."""
 
 import logging
 from collections import Counter
 from dataclasses import replace
-
-import numpy as np
 
 from distmarker.cohorts.labels import read_subjects, subject_table
 from distmarker.cohorts.sources import open_source
@@ -17,11 +15,10 @@ from distmarker.inputs.table_text import name_key
 from distmarker.inputs.tables import MissingCodes, Table, parse_missing
 from distmarker.markers.method import METHODS, find_method
 from distmarker.markers.preparation.covariates import Covariates
-from distmarker.markers.subjects import Subjects
 from distmarker.markers.validation.comparison import Comparison
 from distmarker.markers.validation.repeats import lay_out
 from distmarker.markers.validation.results import Validation
-from distmarker.settings.markers import DEMOGRAPHICS, ValidateSettings
+from distmarker.settings.markers import DEMOGRAPHICS, SITE, ValidateSettings
 from distmarker.store.cohort import Cohort
 from distmarker.store.folder import Location
 
@@ -60,28 +57,17 @@ def _baselines(table: Table, settings: ValidateSettings) -> dict[str, Covariates
     return {DEMOGRAPHICS: read_covariates(table, kinds, codes)} if kinds else {}
 
 
-def _sites(table: Table, subjects: Subjects, settings: ValidateSettings) -> np.ndarray | None:
-    """Each row's site, if the table has such a column."""
-    site = settings.site or first_named(Role.SITE, table.columns)
-    if settings.leave_site_out and site and table.find(site) in subjects.covariates:
-        raise UserError(
-            f"A site that is left out has no known effect: drop --adjust {site} or --leave-site-out."
-        )
-    return table.labels(site) if site else None
-
-
 def read_validation(cohort: Location | Cohort, settings: ValidateSettings) -> Validation:
     """Check a validation's inputs, and lay out its folds."""
     asked = {name: find_method(name) for name in settings.methods if name != DEMOGRAPHICS}
     methods = {name: asked[name](settings) for name in METHODS if name in asked}
     source = open_source(cohort, settings)
     table, subjects = subject_table(source.cohort), read_subjects(source.cohort, source.modalities, settings)
-    comparison, sites = (
-        Comparison(source, methods, _baselines(table, settings)),
-        _sites(table, subjects, settings),
-    )
+    baselines = _baselines(table, settings)
+    if subjects.sites is not None and subjects.several_sites:
+        baselines[SITE] = {SITE: subjects.sites}
     codes = parse_missing(settings.missing)
     labels = (
         group_names(table, settings.label, settings.control, settings.case, codes) if settings.label else None
     )
-    return Validation(comparison, subjects, labels, sites, *lay_out(subjects, sites, settings))
+    return Validation(Comparison(source, methods, baselines), subjects, labels, *lay_out(subjects, settings))

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
+from distmarker.cohorts.sites import site_column
 from distmarker.errors import UserError
 from distmarker.inputs.conditions import read_classes, rows_where
 from distmarker.inputs.covariates import categorical_columns, read_covariates
@@ -97,6 +98,12 @@ def read_subjects(cohort: Cohort, modalities: Iterable[str], settings: MarkerSet
     keys = identities(cohort, modalities)
     if settings.group:
         keys.append(_alone_if_blank(table.labels(settings.group)))
-    found = Subjects(usable, y, folds.linked(*keys), columns, left_out, bool(settings.target))
+    site, groups = site_column(table, settings, columns), folds.linked(*keys)
+    sites = table.labels(site) if site else None
+    found = Subjects(
+        usable, y, groups, columns, left_out, bool(settings.target), cohort.subjects, site, sites
+    )
     found.require(found.labelled, LEAST_PER_GROUP, "Training", settings)
+    if settings.harmonise:
+        found.unharmonised()
     return found

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -10,16 +10,20 @@ import pandas as pd
 
 from distmarker.cluster import Runner
 from distmarker.cohorts.labels import identities, leave_out, open_cohort, scorable, subject_table
+from distmarker.cohorts.sites import sites_to_score
 from distmarker.errors import UserError, listing, unknown
 from distmarker.inputs.conditions import rows_where
 from distmarker.inputs.covariates import read_covariates
 from distmarker.inputs.people import seen_among
 from distmarker.inputs.tables import parse_missing
 from distmarker.markers.folds import linked
+from distmarker.markers.models import harmonised_sites
+from distmarker.markers.new_sites import NewSites
 from distmarker.markers.placement import is_small
 from distmarker.markers.preparation.covariates import Design
 from distmarker.markers.scans import Scans
 from distmarker.markers.scoring import Scored, score_scans
+from distmarker.markers.sites import LEAST_REFERENCE
 from distmarker.store.cohort import Cohort, Modality, in_words
 from distmarker.store.features import Features
 from distmarker.store.folder import Location
@@ -28,11 +32,16 @@ from distmarker.store.model import Model
 log = logging.getLogger("distmarker")
 
 
+def trained_features(model: Model, name: str) -> Features | None:
+    """The columns that a model learned from in one modality, if they have names."""
+    named = model.record["modalities"][list(model.grids).index(name)].get("named")
+    return Features.from_json(model.modality(name).read_json("features.json")) if named else None
+
+
 def _as_trained(model: Model, cohort: Cohort, name: str) -> Modality:
     """A cohort's modality. Features get the model's columns, matched by name."""
-    if not model.record["modalities"][list(model.grids).index(name)].get("named"):
-        return cohort.modality(name)
-    return cohort.with_features(name, Features.from_json(model.modality(name).read_json("features.json")))
+    features = trained_features(model, name)
+    return cohort.modality(name) if features is None else cohort.with_features(name, features)
 
 
 @dataclass(frozen=True)
@@ -46,6 +55,9 @@ class Matched:
     scans: list[Scans]
     strangeness: np.ndarray
     """How far each row's covariates lie from the training scans', as a multiple of the limit."""
+    sites: np.ndarray | None
+    """Each row's site, if the model harmonises."""
+    new_sites: NewSites = field(default_factory=NewSites)
 
     @classmethod
     def of(
@@ -81,9 +93,35 @@ class Matched:
             Scans.at(name, _as_trained(model, cohort, name), rows, grid, model.voxels(name))
             for name, grid in model.grids.items()
         ]
+        known = harmonised_sites(model)
+        sites = sites_to_score(table, model.record["site"], known)[rows] if known else None
         return cls(
-            model, cohort, rows, design.matrix(columns, rows), scans, design.strangeness(columns, rows)
+            model, cohort, rows, design.matrix(columns, rows), scans, design.strangeness(columns, rows), sites
         )
+
+    def take(self, places: np.ndarray) -> "Matched":
+        """Some of the matched rows."""
+        return replace(
+            self,
+            rows=self.rows[places],
+            design=self.design[places],
+            scans=[each.take(places) for each in self.scans],
+            strangeness=self.strangeness[places],
+            sites=None if self.sites is None else self.sites[places],
+        )
+
+    def knowing(self, new_sites: NewSites) -> "Matched":
+        """The same, with sites that the model has been taught since it was trained."""
+        known = [*harmonised_sites(self.model), *new_sites.names]
+        sites = sites_to_score(subject_table(self.cohort), self.model.record["site"], known)
+        return replace(self, sites=sites[self.rows], new_sites=new_sites)
+
+    @property
+    def unharmonised(self) -> np.ndarray:
+        """Which rows are from a site whose effect the model should remove, and does not know."""
+        if self.sites is None:
+            return np.zeros(len(self.rows), bool)
+        return ~np.isin(self.sites, [*harmonised_sites(self.model), *self.new_sites.names])
 
     @property
     def small(self) -> bool:
@@ -93,7 +131,14 @@ class Matched:
     def score(self, runner: Runner) -> Scored:
         """Run the marker."""
         runner.expect(self.model.folder.url, *([self.cohort.folder.url] if self.cohort.folder else []))
-        scored = score_scans(runner, self.model, self.scans, self.design)
+        if self.sites is not None and self.unharmonised.any():
+            log.warning(
+                "The model does not know the sites %s, so their scans are not harmonised. It learns a site "
+                "from %d of its scans, with score --site-reference.",
+                listing(repr(site) for site in sorted(set(self.sites[self.unharmonised]))),
+                LEAST_REFERENCE,
+            )
+        scored = score_scans(runner, self.model, self.scans, self.design, self.sites, self.new_sites)
         if not np.isfinite(scored.logits).all():
             names = listing(self.cohort.subjects[self.rows[~np.isfinite(scored.logits)]])
             raise UserError(

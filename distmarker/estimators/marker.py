@@ -21,15 +21,14 @@ from distmarker.estimators.held_model import HeldModel
 from distmarker.markers.placement import suits_threads
 from distmarker.markers.scoring import Scored
 from distmarker.settings.compute import Compute
-from distmarker.settings.markers import TrainSettings
+from distmarker.settings.markers import ESTIMATOR_COLUMNS, TrainSettings
 from distmarker.store.arrays import array_cohort
 from distmarker.store.cohort import Cohort
 from distmarker.store.folder import Folder, Location, fingerprint
 from distmarker.store.model import Model
 from distmarker.workflows.train import train
 
-TARGET, _GROUP = "estimator label", "estimator group"
-"""The columns that `fit` adds to the cohort's table."""
+TARGET, _GROUP = ESTIMATOR_COLUMNS
 _NOT_OPTIONS = ("label", "control", "case", "target", "group", "method", "seed")
 
 

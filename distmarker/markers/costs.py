@@ -8,6 +8,7 @@ from distmarker.markers.scans import BATCH, Scans, by_span, tile_height
 from distmarker.markers.shares import divide_up
 from distmarker.settings.markers import MarkerSettings
 from distmarker.store.cohort import Cohort
+from distmarker.store.matrix import SLAB
 
 SLACK = 2**24
 
@@ -21,6 +22,13 @@ def reading_bytes(scans: Scans) -> int:
 def batch_bytes(scans: Scans, width: int) -> int:
     """What a pass over the batches of a slab holds: a batch, and two working copies."""
     return 12 * min(BATCH, len(scans.rows)) * width + SLACK
+
+
+def harmonising_stage(name: str, scans: Scans, sites: int) -> Stage:
+    """Two passes over each slab, in float64, and a few numbers for each site and voxel."""
+    width = min(SLAB, scans.width)
+    memory, tasks = 2 * batch_bytes(scans, width) + 96 * sites * width, 2 * divide_up(scans.width, SLAB)
+    return Stage(f"Harmonising {name}", tasks, memory, 2 * scans.bytes, 16 * sites * scans.width)
 
 
 def preparation_stages(cohort: Cohort, name: str, scans: Scans, settings: MarkerSettings) -> list[Stage]:

@@ -8,7 +8,7 @@ import numpy as np
 from distmarker.cluster import Runner
 from distmarker.cluster.plan import Plan
 from distmarker.markers.calibration import Calibration
-from distmarker.markers.costs import preparation_stages
+from distmarker.markers.costs import harmonising_stage, preparation_stages
 from distmarker.markers.method import Fitted, Method, Place, Problem
 from distmarker.markers.preparation.prepare import Prepared, VoxelMaps, prepare
 from distmarker.markers.scans import Scans
@@ -80,11 +80,15 @@ class Source:
             for name, scans in shapes.items()
             for stage in preparation_stages(self.cohort, name, scans, self.settings)
         ]
+        if self.settings.harmonise:
+            sites = split.training_sites.max() + 1
+            stages += [harmonising_stage(name, scans, int(sites)) for name, scans in shapes.items()]
         for method in methods:
             for chosen in _problem_sets(method, self.all_modalities):
                 own = method.plan(dict(list(shapes.items())[m] for m in chosen), split, memory, saving)
                 stages += [stage for stage in own if not (stage.shared and stage in stages)]
-        if not all(each.masked and each.grid for each in map(self.cohort.modality, self.modalities)):
+        alike = all(each.masked and each.grid for each in map(self.cohort.modality, self.modalities))
+        if self.settings.harmonise or not alike:
             stages = [replace(stage, shared=False) for stage in stages]  # Each has its own mask or scaling.
         return Plan(tuple(stages))
 

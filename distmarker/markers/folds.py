@@ -37,13 +37,20 @@ def strata(y: np.ndarray, numeric: bool) -> np.ndarray:
     return np.unique(places, return_inverse=True)[1]
 
 
-def stratified(y: np.ndarray, groups: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    """Each row's fold. Groups are dealt largest first, each to the fold with least of its strata `y`."""
-    codes = np.unique(groups, return_inverse=True)[1]
+def stratified(
+    y: np.ndarray, groups: np.ndarray, count: int, rng: np.random.Generator, sites: np.ndarray | None = None
+) -> np.ndarray:
+    """Each row's fold. Groups are dealt largest first, each to the fold with least of its strata `y`.
+
+    They are dealt site by site, which spreads each site's strata over the folds too.
+    """
+    _, firsts, codes = np.unique(groups, return_index=True, return_inverse=True)
     members = np.zeros((codes.max() + 1, int(y.max()) + 1))
     np.add.at(members, (codes, y.astype(int)), 1)
     shares = members / np.maximum(members.sum(0), 1)
     order = rng.permutation(len(members))
+    if sites is not None:
+        order = order[np.argsort(sites[firsts][order], kind="stable")]
     held, folds = np.zeros((count, members.shape[1])), np.empty(len(members), int)
     for group in order[np.argsort(-members.sum(1)[order], kind="stable")]:
         folds[group] = np.lexsort((held.sum(1), (held @ shares[group]).round(14)))[0]
@@ -51,13 +58,18 @@ def stratified(y: np.ndarray, groups: np.ndarray, count: int, rng: np.random.Gen
     return folds[codes]
 
 
-def shuffled(y: np.ndarray, groups: np.ndarray, within: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Labels exchanged between whole groups of one size and one value of `within`."""
-    order = np.argsort(groups, kind="stable")
+def exchangeable(groups: np.ndarray, within: np.ndarray) -> list[np.ndarray]:
+    """The rows (groups, size) of each set of groups with one size and the same values of `within`."""
+    order = np.lexsort((within, groups))
     alike: dict[tuple, list[np.ndarray]] = {}
     for rows in np.split(order, np.flatnonzero(np.diff(groups[order])) + 1):
-        alike.setdefault((len(rows), within[rows[0]]), []).append(rows)
+        alike.setdefault(tuple(within[rows]), []).append(rows)
+    return [np.array(members) for members in alike.values()]
+
+
+def shuffled(y: np.ndarray, groups: np.ndarray, within: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Labels exchanged between whole groups that are `exchangeable`."""
     result = y.copy()
-    for members in map(np.array, alike.values()):
+    for members in exchangeable(groups, within):
         result[members] = y[rng.permutation(members)]
     return result

@@ -11,6 +11,8 @@ from distmarker.markers.fitting import Marker, Training
 from distmarker.markers.method import Description, Stored, StoredModality, find_method
 from distmarker.markers.preparation.kinds import Kind
 from distmarker.markers.preparation.prepare import save_preparation
+from distmarker.markers.skill import lacks_skill, measure_skill
+from distmarker.settings.markers import ESTIMATOR_COLUMNS
 from distmarker.store.cohort import Cohort
 from distmarker.store.model import Model
 
@@ -51,14 +53,29 @@ def save_marker(runner: Runner, cohort: Cohort, training: Training, marker: Mark
         elif modality.level_feature:
             log.info("The overall level of %s follows the target, so the marker uses it.", modality.name)
     rows = split.rows[split.training]
-    trained_on = {
+    trained_on: dict[str, Any] = {
         "subjects": cohort.subjects[rows].tolist(),
         "sessions": cohort.sessions[rows].tolist(),
         "digests": {m.name: cohort.modalities[m.name].digests[rows].tolist() for m in training.modalities},
     }
+    if any(modality.grid or modality.features for modality in training.modalities):  # For `maps`.
+        added = cohort.table.filter(ESTIMATOR_COLUMNS).iloc[rows].to_dict("list")
+        trained_on |= {"cohort": cohort.folder and cohort.folder.url, "columns": added}
     assert training.place.model
     training.place.model.write_json("training.json", trained_on)
-    return _record(entries, marker)
+    record = _record(entries, marker) | {"skill": measure_skill(training, marker)}
+    if lacks_skill(record):
+        log.warning(
+            "On training subjects that it had not seen, this marker did no better than chance%s.",
+            " within sites" * bool(split.training_sites.any()),
+        )
+    return record
+
+
+def harmonised_sites(model: Model) -> list[str]:
+    """The sites whose effects the model removes; none if it does not harmonise."""
+    saved = next(filter(None, (entry.get("harmonised") for entry in model.record["modalities"])), None)
+    return [site["name"] for site in saved["sites"]] if saved else []
 
 
 def stored_problems(model: Model) -> list[Stored]:
@@ -88,4 +105,5 @@ def summary(model: Model) -> dict[str, Any]:
             common | (facts or {}) | {key: entry[key] for key in ("kind", "weight") if key in entry}
         )
     shown = ("method", "controls", "cases", "scans", "left_out", "c", "support", "preparation", "settings")
-    return {"modalities": modalities} | {key: record[key] for key in shown if key in record}
+    sites = {"harmonised_sites": names} if (names := harmonised_sites(model)) else {}
+    return {"modalities": modalities, **sites} | {key: record[key] for key in shown if key in record}

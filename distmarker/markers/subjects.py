@@ -10,6 +10,7 @@ import numpy as np
 from distmarker.errors import UserError, listing
 from distmarker.markers import folds
 from distmarker.markers.preparation.covariates import Design
+from distmarker.markers.sites import LEAST_SUBJECTS, learnable
 from distmarker.markers.split import Split
 from distmarker.settings.markers import MarkerSettings
 
@@ -30,12 +31,34 @@ class Subjects:
     """Rows that share a subject, a scan or a value of the grouping column share a number."""
     covariates: dict[str, np.ndarray]
     left_out: dict[str, int]
-    numeric: bool = False
+    numeric: bool
+    ids: np.ndarray
+    site_column: str | None
+    sites: np.ndarray | None
+    """Each row's site, or "" if it is not known."""
 
     @property
     def labelled(self) -> np.ndarray:
         """The usable rows with a target."""
         return np.flatnonzero(np.isfinite(self.y))
+
+    @property
+    def several_sites(self) -> bool:
+        """Whether the labelled rows are from more than one site."""
+        return self.sites is not None and len(set(self.sites[self.labelled])) > 1
+
+    def unharmonised(self, least_scans: int = 0) -> str:
+        """The sites with too few labelled scans to be harmonised, in words. It is an error if all are."""
+        assert self.sites is not None
+        sites = self.sites[self.labelled]
+        enough = learnable(sites, self.ids[self.labelled], least_scans)
+        small = [f"{site or 'no site'!r} ({count})" for site, count in Counter(sites[~enough]).items()]
+        if not least_scans and not enough.any():
+            raise UserError(
+                f"--harmonise needs a site with {LEAST_SUBJECTS} training subjects, and {self.site_column!r} "
+                f"has only these, with their scans: {listing(small)}. Name a coarser column with --site."
+            )
+        return listing(small) if small else ""
 
     def require(self, rows: np.ndarray, least: int, purpose: str, settings: MarkerSettings) -> None:
         """Refuse unless `rows` hold `least` independent subjects on each side of the target."""
@@ -72,7 +95,8 @@ class Subjects:
         if self.numeric:
             units = float(y.mean()), float(y.std())
             y = (y - units[0]) / units[1]
-        return Split(rows, np.searchsorted(rows, training), y, self.groups[training], matrix, units), design
+        places, sites = np.searchsorted(rows, training), None if self.sites is None else self.sites[rows]
+        return Split(rows, places, y, self.groups[training], matrix, units, sites), design
 
     def _refuse_unlearned_categories(self, training: np.ndarray, rows: np.ndarray) -> None:
         """A fold cannot adjust a scan for a category, such as a site, that none of its training scans has."""
@@ -103,4 +127,18 @@ class Subjects:
             log.info("Left out of training: %d with %s.", count, reason)
         for name, values in self.covariates.items():
             log.info("Adjusting for %s as %s.", name, "categories" if values.dtype == object else "a number")
+        if settings.harmonise:
+            self._warn_of_sites()
         return counts
+
+    def _warn_of_sites(self) -> None:
+        assert self.sites is not None
+        if small := self.unharmonised():
+            log.warning("Sites of under %d training subjects are not harmonised: %s.", LEAST_SUBJECTS, small)
+        sites, y = self.sites[self.labelled], self.y[self.labelled]
+        harmonised = np.unique(sites[learnable(sites, self.ids[self.labelled])])
+        if uniform := [repr(site) for site in harmonised if not np.ptp(y[sites == site])]:
+            log.warning(
+                "The target does not vary at %s, so harmonising takes disease there for the site's effect.",
+                listing(uniform),
+            )

@@ -6,9 +6,10 @@ from typing import Any
 from distmarker.markers.method import METHODS, find_method
 from distmarker.markers.preparation.kinds import Kind, stored_kind
 from distmarker.markers.preparation.steps import CLIP
+from distmarker.markers.sites import LEAST_REFERENCE, LEAST_SUBJECTS
 from distmarker.report.part import in_words, method_name, sentences
 from distmarker.settings.conditions import Condition
-from distmarker.settings.markers import DEMOGRAPHICS
+from distmarker.settings.markers import DEMOGRAPHICS, SITE
 
 _SCALINGS: dict[str, str] = {
     Kind.SPARSE: "each map was divided by the square root of its volume, whose logarithm was a feature",
@@ -52,6 +53,14 @@ def _preparation(settings: Mapping[str, Any], kinds: Mapping[str, str | None]) -
         f"Markers learned to {_task(settings)}"
         + (f", in scans with {in_words(settings['where'])}." if settings.get("where") else "."),
         *(f"For {in_words(names)}, {_scaling(settings, kind)}." for kind, names in by_kind.items()),
+        settings.get("harmonise")
+        and any(kind != Kind.SPARSE for kind in by_kind)
+        and f"Sites with {LEAST_SUBJECTS} or more training subjects were harmonised by ComBat "
+        "(Johnson et al. 2007), which saw no labels"
+        + (", except in the sparse maps." if Kind.SPARSE in by_kind else "."),
+        settings.get("harmonise")
+        and settings.get("leave_site_out")
+        and f"A site that was left out was harmonised from its own scans, if it had {LEAST_REFERENCE}.",
         settings["adjust"]
         and f"Voxels were adjusted for {in_words(settings['adjust'])}, on training scans only.",
     )
@@ -70,7 +79,7 @@ def marker_methods(
     new = [name for name in METHODS if name in settings and name not in without]
     stacked = [method_name(name) for name in new if name in fused]
     return sentences(
-        not set(without) - {DEMOGRAPHICS} and _preparation(next(iter(settings.values())), kinds),
+        not set(without) - {DEMOGRAPHICS, SITE} and _preparation(next(iter(settings.values())), kinds),
         *(find_method(name).explain(settings[name]) for name in new),
         stacked
         and f"With {in_words(stacked)}, each modality had its own marker, and those that followed the target "

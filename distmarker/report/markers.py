@@ -11,15 +11,25 @@ from distmarker.store.folder import Folder
 from distmarker.store.model import Model
 from distmarker.store.output import read_record
 
+_UNTESTED = "The quarter of voxels that follow the marker most closely. It is no test, and no evidence."
+_TEST = (
+    "Brain maps show the voxels whose t against the target survived a permutation test, corrected over the "
+    "brain by the largest statistic, with subjects exchanged whole and within sites (Winkler et al. 2014)."
+)
 
-def _pictures(method: str, maps: Folder) -> list[dict[str, Any]]:
-    """The cohort's maps. One subject's map is never shown."""
-    return [
-        {"method": method, "modality": name, "kind": kind, "picture": Picture.of(maps.read(f"{stem}.png"))}
-        for name, stems in read_record(maps.url, "maps")["maps"].items()
-        for kind, stem in stems.items()
-        if kind in ("pattern", "tau")
-    ]
+
+def _shown(maps: Folder) -> list[dict[str, Any]]:
+    """Each modality's finding, and its pictures by kind. One subject's map is never shown."""
+    record = read_record(maps.url, "maps")
+    # Format 1 made no test, and drew the strongest quarter of a pattern.
+    findings = record.get("findings") or dict.fromkeys(record["maps"], _UNTESTED)
+    kinds = ("significant" if "findings" in record else "pattern", "tau")
+    shown = []
+    for name, finding in findings.items():
+        files = (f"{record['maps'].get(name, {}).get(kind)}.png" for kind in kinds)
+        main, tau = (Picture.of(maps.read(file)) if file in record["files"] else None for file in files)
+        shown.append({"modality": name, "finding": finding, "picture": main, "tau": tau})
+    return shown
 
 
 def markers_part(models: Mapping[str, Model], maps: Mapping[str, Folder], validated: list[str]) -> Part:
@@ -35,6 +45,7 @@ def markers_part(models: Mapping[str, Model], maps: Mapping[str, Folder], valida
     sizes = [f"{method_name(name)} with {description(model).size}" for name, model in models.items()]
     subject = "The final markers were" if len(models) > 1 else "The final marker was"
     trained = f"{subject} trained on {training_scans(first)}: {in_words(sizes)}."
+    shown = {method: _shown(folder) for method, folder in maps.items()}
     methods = sentences(
         marker_methods(
             {method: record["settings"] for method, record in records.items()},
@@ -43,13 +54,13 @@ def markers_part(models: Mapping[str, Model], maps: Mapping[str, Folder], valida
             validated,
         ),
         trained,
-        maps and "Brain maps are activation patterns (Haufe et al. 2014).",
+        any(each["finding"] != _UNTESTED for own in shown.values() for each in own) and _TEST,
     )
     content = {
         "trained": trained,
         "target": first["settings"].get("target"),
         "levels": {method: names for method, names in levels.items() if names},
-        "maps": [picture for method, folder in maps.items() for picture in _pictures(method, folder)],
+        "maps": shown,
     }
     return Part(
         "markers",

@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
 from distmarker.markers.method import METHODS, find_method
-from distmarker.settings.markers import DEMOGRAPHICS
+from distmarker.settings.markers import DEMOGRAPHICS, SITE
 
 Rows = list[dict[str, Any]]
+_BASELINES = {DEMOGRAPHICS: "Demographics", SITE: "Site alone"}
 
 
 class LeftOut(NamedTuple):
@@ -57,7 +58,7 @@ class Part:
 def method_name(method: str) -> str:
     """A method as prose spells it: `rda:t1+fdg` is "rDA (t1+fdg)"."""
     name, _, modalities = method.partition(":")
-    title = find_method(name).title if name in METHODS else "Demographics" if name == DEMOGRAPHICS else name
+    title = find_method(name).title if name in METHODS else _BASELINES.get(name, name)
     return title + (f" ({modalities})" if modalities else "")
 
 

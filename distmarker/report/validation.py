@@ -5,36 +5,12 @@ from typing import Any
 
 from distmarker.report import validation_figures as figures
 from distmarker.report.marker_methods import marker_methods, training_scans
-from distmarker.report.part import LeftOut, Part, Rows, in_words, method_name, sentences
+from distmarker.report.part import LeftOut, Part, Rows, in_words, sentences
+from distmarker.report.verdict import verdict
+from distmarker.settings.markers import DEMOGRAPHICS, SITE
 
 TABLES = ("metrics", "differences", "roc", "calibration", "groups", "sites")
 """The saved tables that the part reads. None of them names a subject."""
-
-
-def _finding(record: Mapping[str, Any], first: Mapping[str, Any], differences: Rows) -> str:
-    settings, sides = record["settings"], dict[str, list[str]]()
-    for row in differences:
-        low, high = row["difference_low"], row["difference_high"]
-        side = "better than" if low > 0 else "worse than" if high < 0 else "not clearly different from"
-        other = {
-            "svm": "a linear SVM",
-            "ridge": "a ridge",
-            "demographics": f"{in_words(record['demographics'])} alone",
-        }
-        sides.setdefault(side, []).append(other.get(row["against"], method_name(row["against"])))
-    skill, chance = ("r2", 0) if settings.get("target") else ("auc", 0.5)
-    value = f"{first[skill]:.2f} (95% interval {first[f'{skill}_low']:.2f} to {first[f'{skill}_high']:.2f}"
-    did = (
-        f"predicted {settings['target']} with an R² of"
-        if settings.get("target")
-        else f"told {settings['case']} from {settings['control']} with an AUC of"
-    )
-    return sentences(
-        f"On subjects it had not seen, {method_name(first['method'])} {did} {value}; {chance} is chance and "
-        "1 is perfect).",
-        not first[f"{skill}_low"] > chance and "That is not clearly better than chance.",
-        sides and f"It was {', and '.join(f'{side} {in_words(names)}' for side, names in sides.items())}.",
-    )
 
 
 def _methods(record: Mapping[str, Any]) -> str:
@@ -48,16 +24,30 @@ def _methods(record: Mapping[str, Any]) -> str:
     kinds = record.get("kinds") or dict.fromkeys(record["modalities"])
     unit = f"subject or {settings['group']}" if settings["group"] else "subject"
     return sentences(
-        methods != ["demographics"]
+        bool(set(methods) - {DEMOGRAPHICS, SITE})
         and marker_methods(dict.fromkeys(methods, settings), kinds, record.get("fused", ())),
         f"Markers were assessed on {training_scans(record)} by {design} (seed {settings['seed']}). "
         "Every step was learned inside the "
         f"training folds, and no {unit} was on both sides of a split.",
         record["demographics"]
         and f"The same folds served for a regression on {in_words(record['demographics'])}.",
+        record.get("site")
+        and f"Accuracy within sites compares scans of one {record['site']} only, and every subject weighs "
+        "the same in it.",
         "Intervals come from a bootstrap over subjects, widened because the folds share training data.",
-        settings["permutations"] and f"P-values come from {settings['permutations']} shuffles of the labels.",
+        settings["permutations"]
+        and f"P-values come from {settings['permutations']} shuffles of the labels"
+        + (" within sites, and test the accuracy there." if record.get("site") else "."),
     )
+
+
+def _by_site(rows: Rows) -> dict[str, Rows]:
+    """Each site's rows for the methods on all modalities."""
+    sites: dict[str, Rows] = {}
+    for row in rows:
+        if ":" not in row["method"]:
+            sites.setdefault(row["site"], []).append(row)
+    return sites
 
 
 def scans_left_out(step: str, record: Mapping[str, Any]) -> list[LeftOut]:
@@ -82,7 +72,7 @@ def validation_part(record: Mapping[str, Any], tables: Mapping[str, Rows]) -> Pa
         "scans": training_scans(record),
         "boxes": figures.score_boxes(groups),
         "variation": figures.variation_bars(groups),
-        "sites": [row for row in tables.get("sites", []) if row["method"] == first["method"]],
+        "sites": _by_site(tables.get("sites", [])),
     }
     return Part(
         "validation",
@@ -90,6 +80,6 @@ def validation_part(record: Mapping[str, Any], tables: Mapping[str, Rows]) -> Pa
         _methods(record),
         content,
         {"Validation": record["settings"]},
-        _finding(record, first, [row for row in differences if ":" not in row["against"]]),
+        verdict(record, metrics, differences),
         scans_left_out("Validation", record),
     )

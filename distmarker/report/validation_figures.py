@@ -9,7 +9,7 @@ from typing import NamedTuple
 from distmarker.markers.method import METHODS
 from distmarker.report.figures import COLOURS
 from distmarker.report.part import Rows, method_name
-from distmarker.settings.markers import DEMOGRAPHICS
+from distmarker.settings.markers import DEMOGRAPHICS, SITE
 
 _DASHES = ("", "7 3", "2 3", "9 3 2 3", "4 4")
 """Lines differ in dash as well as colour, for a grey printer."""
@@ -34,7 +34,7 @@ class Bar(NamedTuple):
 
 
 def _style(method: str) -> tuple[str, str]:
-    number = [*METHODS, DEMOGRAPHICS].index(method.partition(":")[0])
+    number = [*METHODS, DEMOGRAPHICS, SITE].index(method.partition(":")[0])
     return COLOURS[number % len(COLOURS)], _DASHES[number % len(_DASHES)]
 
 

@@ -61,6 +61,10 @@ class _Target(Settings):
     group: str | None = Field(
         None, description="A column, such as family, that is never split. A subject's scans never are."
     )
+    site: str | None = Field(
+        None, description="The column of sites, within which evidence is judged. Default: one named site."
+    )
+    harmonise: bool = Field(False, description="Remove each site's shift and scale of each voxel, by ComBat.")
     modality: tuple[str, ...] = Field((), description="A modality to use; repeat. Default: all.")
     adjust: tuple[str, ...] = Field(
         (),
@@ -88,6 +92,10 @@ class _Target(Settings):
 
 DEMOGRAPHICS = "demographics"
 """The baseline that sees no scan. Every other name is one of `distmarker.markers.method.METHODS`."""
+SITE = "site"
+"""The baseline that sees only the site. It joins every validation on several sites."""
+ESTIMATOR_COLUMNS = ("estimator label", "estimator group")
+"""The columns that an estimator's `fit` adds to a cohort's table."""
 COMPARED = ("rda", "mkl", "svm", "ridge", DEMOGRAPHICS)
 """What a validation compares by default."""
 
@@ -106,7 +114,9 @@ def _ignored_by(methods: Collection[str]) -> dict[str, str]:
         if not set(readers) & set(methods)
     }
     if set(methods) == {DEMOGRAPHICS}:
-        found |= dict.fromkeys(["scaling", "reference", "adjust"], f"by {DEMOGRAPHICS}, which sees no scan")
+        found |= dict.fromkeys(
+            ["scaling", "reference", "adjust", "harmonise"], f"by {DEMOGRAPHICS}, which sees no scan"
+        )
     return found
 
 
@@ -132,9 +142,6 @@ class ValidateSettings(MarkerSettings):
     )
     folds: int = Field(5, ge=2, description="Stratified folds.")
     repeats: int = Field(2, ge=1, description="How many times the folds are drawn.")
-    site: str | None = Field(
-        None, description="The column of sites. Default: one named site, if there is one."
-    )
     leave_site_out: bool = Field(False, description="Make each site one fold.")
     demographics: tuple[str, ...] = Field(
         (), description="A column of the demographic baseline; repeat. Default: age and sex."

@@ -49,6 +49,12 @@ class TrainSection(Settings):
         ("rda", "mkl"), min_length=1, description="The markers to train on all labelled scans."
     )
     maps: bool = Field(True, description="Map where each marker draws its evidence.")
+    atlas: str | None = Field(None, description="An image of region labels, by which the maps name regions.")
+    names: str | None = Field(None, description="A table of the atlas's labels and their names.")
+
+    def ignored(self) -> dict[str, str]:
+        found = {} if self.atlas else {"names": "without --atlas"}
+        return found if self.maps else dict.fromkeys(["atlas", "names"], "without --maps")
 
 
 class EnrichSection(Enrich):
@@ -182,6 +188,9 @@ def _split(given: Mapping[str, Any], problems: list[str]) -> dict[str, dict[str,
             continue
         known = sections.setdefault(section, {})
         for key, value in entries.items():
+            if (section, key) == ("validate", "site") and "site" not in given.get("marker", ()):
+                sections.setdefault("marker", {})[key] = value  # Its place before training read it too.
+                continue
             if key not in keys(section):
                 problems.append(_stray(key, section))
                 continue

@@ -15,7 +15,7 @@ ENTRIES: dict[str, tuple[str, ...]] = {
     "maps": (
         *_named(".nii.gz", "*_pattern *_mean *_tau *_subject *_significant"),
         *_named(".png", "*_pattern *_tau *_subject *_significant"),
-        "regions.csv",
+        *("*_features.csv", "regions.csv", "findings.txt"),
     ),
     "validation": (
         *_named(".csv", "metrics differences roc calibration groups sites folds scores"),

@@ -1,15 +1,17 @@
-"""Writes maps of where a marker draws its evidence, with their pictures."""
+"""Writes maps of where a marker has evidence, with their pictures and what they show."""
 
 import re
 from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
 
 from distmarker.cluster import Runner, open_runner
-from distmarker.cohorts.matching import Matched
-from distmarker.errors import UserError
-from distmarker.inputs.images import nifti_bytes
-from distmarker.markers.maps.volumes import check_mappable, volumes
-from distmarker.report.brain_figures import brain_figure
-from distmarker.report.figures import png_bytes
+from distmarker.cohorts.mapping import Mapping, read_atlases
+from distmarker.cohorts.matching import Matched, trained_features
+from distmarker.inputs.tables import csv_bytes
+from distmarker.markers.maps.regions import by_region
+from distmarker.report.map_files import feature_table, finding, images
 from distmarker.settings.compute import Compute
 from distmarker.store.cohort import Cohort
 from distmarker.store.folder import Location, fingerprint
@@ -25,49 +27,46 @@ def maps(
     *,
     subject: str | None = None,
     session: str | None = None,
+    atlas: Location | None = None,
+    names: Any = None,
+    training_cohort: Location | Cohort | None = None,
     where: Sequence[str] = (),
     missing: Sequence[str] = (),
     compute: Compute | Runner | None = None,
     overwrite: bool = False,
 ) -> Record:
-    """Write `<modality>_<map>.nii.gz` and `.png` to `out`, and return its record.
+    """Write `<modality>_<map>.nii.gz` and `.png` to `out`, and return its record, with the `findings`.
 
-    The maps are `pattern`, `mean`, the method's own, and `subject` if one is named. They are
-    measured across the scans that meet `where`. `missing` adds to the model's missing-value codes.
+    The maps are `significant`, `pattern`, `mean`, the method's own, and `subject` if one is named. They are
+    measured across the scans that meet `where`, or across the training scans if those are too few or have no
+    labels. `training_cohort` is needed only if that has moved. An `atlas`, with a table of its regions'
+    `names`, adds `regions.csv`. `missing` adds to the model's missing-value codes.
     """
-    if session is not None and subject is None:
-        raise UserError("--session picks one scan of a subject; name the subject with --subject.")
     matched = Matched.of(model, cohort, where=where, missing=missing)
-    model, place = matched.model, None if subject is None else matched.place(subject, session)
-    check_mappable(model, matched.design)
-    run = fingerprint(
-        model.record["fingerprint"], matched.cohort.fingerprint, place, matched.rows, matched.design
-    )
-    written: dict[str, dict[str, str]] = {}
+    mapping = Mapping.of(matched, subject, session, training_cohort, missing)
+    atlases, record = read_atlases(matched.model, atlas, names), mapping.record()
+    run = fingerprint(mapping.fingerprint, [(each.labels, str(each.names)) for each in atlases.values()])
+    written, findings, regions = {}, {}, {}
     with (
-        open_output(out, "maps", run, overwrite=overwrite, inputs=[model, matched.cohort]) as output,
-        open_runner(compute, small=matched.small) as runner,
+        open_output(out, "maps", run, overwrite=overwrite, inputs=[*mapping.inputs, atlas, names]) as output,
+        open_runner(compute, small=mapping.small) as runner,
     ):
-        found = volumes(runner, model, matched.score(runner), matched.design, place)
-        for number, (name, grid, by_kind) in enumerate(found):
+        for number, mapped in enumerate(mapping.measure(runner)):
+            name, table = mapped.name, None
             stem = re.sub(r"[^\w-]", "_", name) + ("" if re.fullmatch(r"[\w-]+", name) else f"-{number}")
-            written[name] = {kind: f"{stem}_{kind}" for kind in by_kind}
-            for kind, volume in by_kind.items():
-                output.stage.write(f"{stem}_{kind}.nii.gz", nifti_bytes(volume, grid))
-                if kind != "mean":
-                    title, numeric = (
-                        f"{model.record['method']}, {name}",
-                        model.record["settings"].get("target"),
-                    )
-                    figure = brain_figure(volume, by_kind["mean"], grid, kind, title, bool(numeric))
-                    output.stage.write(f"{stem}_{kind}.png", png_bytes(figure))
-        sources = {"model": model.record["fingerprint"], "cohort": matched.cohort.fingerprint}
-        return output.publish(
-            {
-                "method": model.record["method"],
-                **sources,
-                "where": list(where),
-                "scans": len(matched.rows),
-                "maps": written,
-            }
-        )
+            for ending, content in images(mapped, record):
+                output.stage.write(f"{stem}_{ending}", content)
+            if mapped.grid:
+                written[name] = {kind: f"{stem}_{kind}" for kind in mapped.maps}
+                if atlases:
+                    table = regions[name] = by_region(atlases[name], mapped.grid, mapped.voxels, mapped.maps)
+            elif mapped.evidence and (features := trained_features(matched.model, name)):
+                table = feature_table(mapped.evidence, features.names)
+                output.stage.write(f"{stem}_features.csv", csv_bytes(table))
+            findings[name] = finding(mapped, record, table)
+        if regions:
+            output.stage.write(
+                "regions.csv", csv_bytes(pd.concat(regions, names=["modality"]).reset_index(0))
+            )
+        output.stage.write("findings.txt", "".join(f"{text}\n" for text in findings.values()).encode())
+        return output.publish(record | {"where": list(where), "maps": written, "findings": findings})

@@ -59,6 +59,7 @@ def train(
                 **counts,
                 "left_out": subjects.left_out,
                 "design": design.terms,
+                "site": subjects.site_column,
                 **save_marker(runner, cohort, training, marker),
             }
         )

@@ -55,6 +55,7 @@ def validate(
             "left_out": subjects.left_out,
         }
         rows = {name: tables[name].to_dict("records") for name in TABLES if name in tables}
-        output.stage.write(PAGE, page("Validation of markers", [validation_part(details, rows)]))
-        output.publish(details)
+        part = validation_part(details, rows)
+        output.stage.write(PAGE, page("Validation of markers", [part]))
+        output.publish(details | {"verdict": part.finding})
     return tables

@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 from distmarker import MKLClassifier, RidgeClassifier, TrainSettings, UserError, score, train
 from distmarker.markers.models import summary
 from distmarker.markers.preparation.connectomes import Roots
-from distmarker.markers.preparation.steps import Standardise
+from distmarker.markers.preparation.steps import Bound, Standardise
 from distmarker.markers.shares import slabs
 from distmarker.store.features import Features
 from tests.markers.cohorts import GROUPS, plain, quick
@@ -97,6 +97,7 @@ def test_standardising_matches_scikit_learn(rng):
     x[rng.random(x.shape) < 0.1] = np.nan
     step, found = Standardise.learn((rows, x[rows]) for rows in slabs(200, 64)), x.copy()
     step.apply(found)
+    Bound().apply(found)
     reference = make_pipeline(StandardScaler(), SimpleImputer()).fit(x[:200].astype(float))
     np.testing.assert_allclose(found[:, :3], reference.transform(x)[:, :3].clip(-3, 3), atol=2e-3)
     assert np.ptp(found[:, 3]) == pytest.approx(2)

@@ -38,7 +38,7 @@ def test_validation_reports_r2_as_scikit_learn_does(cli, cohort, tmp_path):
     assert (
         ran.status == 0
         and "R²" in ran.out
-        and "predicted age with an R²" in (tmp_path / "report.html").read_text()
+        and "predicted age within sites with an R²" in (tmp_path / "report.html").read_text()
     )
     metrics, tested = (
         pd.read_csv(tmp_path / "metrics.csv").set_index("method"),

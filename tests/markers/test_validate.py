@@ -34,7 +34,9 @@ def test_the_command_compares_methods_and_modalities(cli, cohort, study, tmp_pat
     flags = ["--folds", 3, "--blocks", 10, "--modality", "t1", "--modality", "av45", "--out", tmp_path / "v"]
     result = cli("validate", cohort.folder, *FLAGS, *flags, "--json").json
     metrics = pd.read_csv(tmp_path / "v/metrics.csv").set_index("method")
-    assert list(metrics.index[:6]) == [*VOXEL_METHODS, "demographics", "rda:t1"] and len(metrics) == 13
+    assert (
+        list(metrics.index[:7]) == [*VOXEL_METHODS, "demographics", "site", "rda:t1"] and len(metrics) == 14
+    )
     assert (metrics["auc_low"] < metrics["auc"]).all() and (metrics["auc"] < metrics["auc_high"]).all()
     assert metrics.loc["rda", "auc"] > 0.85 > metrics.loc["demographics", "auc"]
     gap = next(
@@ -106,7 +108,7 @@ def test_sites_groups_and_permutations(cohort, tmp_path):
     settings = {"method": ["svm"], "modality": ["t1"], "svm_c": 1}
     tables = run(cohort, tmp_path / "a", leave_site_out=True, permutations=19, **settings)
     sites = cohort.table.set_index("subject")["site"]
-    assert tables["metrics"]["p_value"].item() == 0.05
+    assert tables["metrics"].set_index("method")["p_value"].to_dict() == {"svm": 0.05, "site": 1}
     for folds in (
         tables["folds"],
         run(cohort, tmp_path / "b", leave_site_out=True, site="site", **settings)["folds"],

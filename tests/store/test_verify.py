@@ -45,6 +45,8 @@ def damage_each(folder, names, rng):
         path.write_bytes(content)
         # The likeliest mix-up, and the hardest to see, is with a file of the same size or type.
         others = [other for other in saved if saved[other] != content and other != "distmarker.json"]
+        if name == "distmarker.json":  # With a stage's record on top, the folder is that kind of result.
+            others = [other for other in others if not other.endswith(name)]
         alike = [o for o in others if len(saved[o]) == len(content)]
         alike = alike or [o for o in others if Path(o).suffix == path.suffix] or others
         other = folder / alike[rng.integers(len(alike))]

@@ -58,7 +58,7 @@ def test_a_validation_by_site_with_shuffles_says_so(study):
     design = {"method": "demographics", "leave_site_out": True, "permutations": 9}
     study.without_rda().change(marker={"svm_c": None}, validate={"folds": None, "repeats": None})
     study.rerun(validate=design, train=None, enrich=None, onset=None)
-    page, (row,) = study.out / "report.html", pd.read_csv(study.out / "validation/metrics.csv").itertuples()
+    page, (row, _) = study.out / "report.html", pd.read_csv(study.out / "validation/metrics.csv").itertuples()
     assert "leaving out each of 4 sites" in words(page, "methods") and "9 shuffles" in words(page, "methods")
     assert f"{row.calibration_slope:.2f} {row.p_value:g} ".replace("-", "−") in words(page, "validation")
     assert "divided by" not in words(page, "methods")

@@ -114,7 +114,7 @@ def test_the_demo_runs_every_stage_and_ends_with_its_sizes_and_report(cli, tmp_p
     assert "<strong>Simulated data.</strong>" in page
     for section in ("quality", "validation", "markers", "enrichment", "onset"):
         assert f'<section id="{section}">' in page
-    assert "pattern map of t1" in page
+    assert "Evidence map of t1" in page and "corrected over the brain by 1,000 shuffles" in page
     assert "--overwrite" in cli("demo").err
     assert set(cli("run", folder / "study.toml", "--json").json["stages"].values()) == {"reused"}
 

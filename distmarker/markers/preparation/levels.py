@@ -1,7 +1,7 @@
 """A scan's overall level: divided out of its voxels, and kept as a feature only if it is a signal.
 
 Raw counts vary by orders of magnitude for no biological reason, while in an amyloid SUVR map the
-level is the disease. The training subjects decide which holds.
+level is the disease. The training subjects decide which holds, within their sites: scanners differ in gain.
 """
 
 from dataclasses import dataclass
@@ -9,9 +9,9 @@ from statistics import NormalDist
 from typing import Self
 
 import numpy as np
-import pandas as pd
 
 from distmarker.markers.preparation.covariates import least_squares
+from distmarker.markers.split import Split
 
 SIGNIFICANCE = 0.005
 _BOUND = 4.0
@@ -58,36 +58,30 @@ class LevelFeature:
     """Added before the logarithm, so that an empty map is no outlier."""
 
     @classmethod
-    def _fit(
-        cls, levels: np.ndarray, design: np.ndarray, y: np.ndarray, groups: np.ndarray, floor: float
-    ) -> tuple[Self, float] | None:
-        """The feature, and the z of a rank test on one scan per group; None if the level does not vary."""
-        logs = log_level(levels + floor)
+    def _fit(cls, levels: np.ndarray, split: Split, floor: float) -> tuple[Self, float] | None:
+        """The training rows' feature, and the z of its test within sites; None if the level does not vary."""
+        logs, design = log_level(levels + floor), split.design[split.training]
         if np.ptp(logs) < 1e-4:  # Scans scaled beforehand differ only by rounding.
             return None
         centre, spread = robust_spread(logs)
         bounded = np.clip((logs - centre) / spread, -_BOUND, _BOUND)
         slopes = least_squares(design) @ bounded
-        one_each = np.unique(groups, return_index=True)[1]
-        ranks, labels = pd.Series((bounded - design @ slopes)[one_each]).rank().to_numpy(), y[one_each]
-        if not ranks.std() or not labels.std():
+        # Unbounded, or all the scans of a site with an unusual gain would tie.
+        if not (z := split.rank_test(logs / spread - design @ slopes)):
             return None
-        z = np.corrcoef(ranks, labels)[0, 1] * np.sqrt(len(labels) - 1)
         return cls(centre, spread, slopes.tolist(), float(np.sign(z)), floor), z
 
     @classmethod
-    def learn(cls, levels: np.ndarray, design: np.ndarray, y: np.ndarray, groups: np.ndarray) -> Self | None:
+    def learn(cls, levels: np.ndarray, split: Split) -> Self | None:
         """The feature of scans' levels, or None unless the test finds a signal in it."""
-        fitted = cls._fit(levels, design, y, groups, 0.0)
+        fitted = cls._fit(levels, split, 0.0)
         return fitted[0] if fitted and 2 * NormalDist().cdf(-abs(fitted[1])) < SIGNIFICANCE else None
 
     @classmethod
-    def of_volume(
-        cls, levels: np.ndarray, design: np.ndarray, y: np.ndarray, groups: np.ndarray
-    ) -> Self | None:
+    def of_volume(cls, levels: np.ndarray, split: Split) -> Self | None:
         """The feature of sparse maps' volumes. It needs no test, since a volume has no arbitrary gain."""
         floor = float(np.median(levels[levels > 0])) / 100 if levels.any() else 0.0
-        fitted = cls._fit(levels, design, y, groups, floor)
+        fitted = cls._fit(levels, split, floor)
         return fitted[0] if fitted else None
 
     def __call__(self, levels: np.ndarray, design: np.ndarray) -> np.ndarray:

@@ -85,10 +85,10 @@ class Measures:
         return stacked(list(self.parts("levels")))["levels"]
 
     def of(self, places: np.ndarray) -> Arrays:
-        """The measures of the scans at these places, or of an even thousand of them."""
+        """The measures and `places` of the scans at these places, or of an even thousand of them."""
         chosen, start, parts = places[:: divide_up(len(places), _MOST_TYPICAL)], 0, []
         for part in self.parts():
             inside = np.isin(start + np.arange(len(part["levels"])), chosen)
             parts.append({key: values[inside] for key, values in part.items()})
             start += len(inside)
-        return stacked(parts)
+        return stacked(parts) | {"places": chosen}

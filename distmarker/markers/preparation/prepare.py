@@ -15,6 +15,7 @@ from distmarker.markers.preparation.levels import LevelFeature
 from distmarker.markers.preparation.mask import derive_mask
 from distmarker.markers.preparation.measures import Measures
 from distmarker.markers.preparation.recipe import Recipe
+from distmarker.markers.preparation.site_learning import SiteScans, learn_in_split, save_sites
 from distmarker.markers.scans import Scans
 from distmarker.markers.split import Split
 from distmarker.settings.markers import MarkerSettings
@@ -57,7 +58,7 @@ def _level_feature(
     kind: Kind, levels: np.ndarray, split: Split, settings: MarkerSettings
 ) -> LevelFeature | None:
     """A sparse map's volume always counts, and a scan's level only if it follows the target."""
-    training = levels[split.training], split.design[split.training], split.y, split.groups
+    training = levels[split.training], split
     if kind is Kind.SPARSE:
         return LevelFeature.of_volume(*training)
     return LevelFeature.learn(*training) if kind is Kind.INTENSITY and settings.uses_levels else None
@@ -109,6 +110,11 @@ def prepare(
     if modality.grid and recipe.kind is not Kind.SPARSE and not sparse:
         where = "the reference region" if len(reference) else "the mask"
         _refuse_empty(name, cohort.subjects[training], levels[split.training], where)
+    # ComBat would turn a sparse map's zeros into a picture of its site.
+    if settings.harmonise and split.sites is not None and recipe.kind is not Kind.SPARSE and not sparse:
+        rows = SiteScans.of(name, measured.scans, recipe, split.sites, split.design, levels)
+        if effects := learn_in_split(runner, rows, cohort.subjects[split.rows], split, scratch / "sites"):
+            recipe, shared = replace(recipe, harmonise=effects.step(split.sites, split.design)), scratch
     return Prepared(
         name=name,
         grid=modality.grid,
@@ -119,21 +125,26 @@ def prepare(
         recipe=recipe,
         scans=replace(measured.scans, steps=recipe.steps(levels)),
         measures=measured,
-        levels=levels,
-        level_feature=_level_feature(recipe.kind, levels, split, settings),
+        levels=recipe.true_levels(levels),
+        level_feature=_level_feature(recipe.kind, recipe.true_levels(levels), split, settings),
         shared=shared,
     )
 
 
 def _typical(measured: Measures, recipe: Recipe, training: np.ndarray) -> Arrays:
     own = measured.of(training)
-    return typicality.learn(recipe.comparable(own["sample"], measured.columns), np.nan_to_num(own["levels"]))
+    recipe = recipe.take(own["places"])
+    shapes = recipe.comparable(own["sample"], measured.columns, own["levels"])
+    return typicality.learn(shapes, np.nan_to_num(recipe.true_levels(own["levels"])))
 
 
 def _unlikeness(measured: Measures, recipe: Recipe, training: np.ndarray) -> np.ndarray:
-    typical = _typical(measured, recipe, training)
-    samples = (recipe.comparable(part["sample"], measured.columns) for part in measured.parts())
-    return np.concatenate([typicality.unlikeness(typical, sample, None) for sample in samples])
+    typical, found = _typical(measured, recipe, training), np.empty(0)
+    for part in measured.parts():
+        own = recipe.take(len(found) + np.arange(len(part["levels"])))
+        shapes = own.comparable(part["sample"], measured.columns, part["levels"])
+        found = np.append(found, typicality.unlikeness(typical, shapes, None))
+    return found
 
 
 def unlikeness(runner: Runner, prepared: Prepared, split: Split) -> np.ndarray:
@@ -147,7 +158,7 @@ def save_preparation(runner: Runner, prepared: Prepared, split: Split, folder: F
     sampled = prepared.measures.columns
     folder.save("mask", {"voxels": prepared.voxels, "sampled": sampled, "reference": prepared.reference})
     runner.save(partial(_typical, prepared.measures, prepared.recipe), {"typical": split.training}, folder)
-    entry = {
+    entry: dict[str, Any] = {
         "name": prepared.name,
         "grid": prepared.grid and prepared.grid.to_json(),
         "voxels": len(prepared.voxels),
@@ -155,4 +166,7 @@ def save_preparation(runner: Runner, prepared: Prepared, split: Split, folder: F
     if prepared.features:
         folder.write_json("features.json", prepared.features.to_json())
         entry["named"] = True
+    if harmonise := prepared.recipe.harmonise:
+        save_sites(runner, harmonise.effects, folder / "sites")
+        entry["harmonised"] = harmonise.effects.to_json()
     return entry | prepared.recipe.save(folder)

@@ -36,7 +36,7 @@ class Divide:
 
 @dataclass(frozen=True)
 class Standardise:
-    """Centres and scales each column, keeps it within `CLIP` SDs, and fills its gaps with its mean."""
+    """Centres and scales each column. Its gaps stay."""
 
     centre: np.ndarray
     scale: np.ndarray
@@ -63,8 +63,20 @@ class Standardise:
     def take(self, scans: Index, voxels: Index) -> "Standardise":
         return Standardise(self.centre[voxels], self.scale[voxels])
 
-    def apply(self, values: np.ndarray, limit: float = CLIP) -> None:
+    def apply(self, values: np.ndarray) -> None:
         values -= self.centre
         values *= self.scale
+
+
+@dataclass(frozen=True)
+class Bound:
+    """Fills the gaps in standardised columns with their mean, and keeps them within `limit` SDs."""
+
+    limit: float = CLIP
+
+    def take(self, scans: Index, voxels: Index) -> "Bound":
+        return self
+
+    def apply(self, values: np.ndarray) -> None:
         np.copyto(values, 0, where=np.isnan(values))
-        np.clip(values, -limit, limit, out=values)
+        np.clip(values, -self.limit, self.limit, out=values)

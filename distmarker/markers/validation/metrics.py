@@ -1,7 +1,8 @@
 """How well out-of-fold scores separate controls (1) from cases (0), and how sure that is."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -11,7 +12,7 @@ RESAMPLES = 1000
 _BATCH = 100
 
 
-def _pairs(scores: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def pairs(scores: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The weighted counts (2, draws) of control-case pairs in the right order, and of all pairs."""
     order = np.flatnonzero(y == 0)[np.argsort(scores[y == 0])]
     below = np.pad(np.cumsum(weights[:, order], 1), ((0, 0), (1, 0)))
@@ -38,18 +39,37 @@ class Estimate:
     value: float
     errors: np.ndarray
 
+    @classmethod
+    def of(cls, measure: Callable[[np.ndarray], np.ndarray], groups: np.ndarray, seed: int | None) -> Self:
+        """From a measure of weightings (draws, rows). A seed resamples the groups, alike for any measure."""
+        with np.errstate(invalid="ignore"):
+            value = float(measure(np.ones((1, len(groups))))[0])
+            resampled = np.concatenate([np.empty(0), *map(measure, resampled_weights(groups, seed))])
+        return cls(value, (resampled - value) * np.sqrt(cls.inflation(value)))
+
+    @staticmethod
+    def inflation(value: float) -> float:
+        """The factor on the resamples' variance, since each subject also trained the other folds' markers."""
+        return 1.0
+
     def __sub__(self, other: "Estimate") -> "Estimate":
         return Estimate(self.value - other.value, self.errors - other.errors)
 
     @property
     def margin(self) -> float:
         """Half the 95% interval, which does not shrink to zero as the same subjects are split again."""
-        return float(1.96 * self.errors[np.isfinite(self.errors)].std())
+        known = self.errors[np.isfinite(self.errors)]
+        return float(1.96 * known.std()) if len(known) else np.nan
 
 
 @dataclass(frozen=True)
 class Auc(Estimate):
     """A cross-validated AUC."""
+
+    @staticmethod
+    def inflation(value: float) -> float:
+        """The variance doubles at chance, and less as the marker's direction becomes certain."""
+        return 1 + 4 * value * (1 - value)
 
     def interval(self, smaller_class: int) -> tuple[float, float]:
         """The 95% interval, formed on the logit scale. `smaller_class` bounds it when no pair is wrong."""
@@ -68,18 +88,11 @@ def auc(scores: np.ndarray, folds: np.ndarray, y: np.ndarray, groups: np.ndarray
     """
     members = [(repeat, np.flatnonzero(row == k)) for repeat, row in enumerate(folds) for k in np.unique(row)]
 
-    def count(weights: np.ndarray) -> np.ndarray:
-        return np.array([_pairs(scores[repeat, rows], y[rows], weights[:, rows]) for repeat, rows in members])
+    def measure(weights: np.ndarray) -> np.ndarray:
+        right, every = np.sum([pairs(scores[r, rows], y[rows], weights[:, rows]) for r, rows in members], 0)
+        return right / every
 
-    with np.errstate(invalid="ignore"):
-        value = float(np.divide(*count(np.ones((1, len(y))))[:, :, 0].sum(0)))
-        resampled = [
-            np.empty(0),
-            *(np.divide(*count(each).sum(0)) for each in resampled_weights(groups, seed)),
-        ]
-    # Resampling fixed scores misses that each subject also trained the other folds' markers. That doubles
-    # the variance at chance, and fades as the marker's direction becomes certain.
-    return Auc(value, (np.concatenate(resampled) - value) * np.sqrt(1 + 4 * value * (1 - value)))
+    return Auc.of(measure, groups, seed)
 
 
 def summary(scores: np.ndarray, y: np.ndarray) -> dict[str, float]:

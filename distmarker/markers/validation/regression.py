@@ -4,12 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from distmarker.markers.validation.metrics import Estimate, resampled_weights
+from distmarker.markers.validation.metrics import Estimate
 
 
 @dataclass(frozen=True)
 class Explained(Estimate):
     """A cross-validated R²."""
+
+    @staticmethod
+    def inflation(value: float) -> float:
+        """As for the AUC, it matters most near chance."""
+        return float(1 + (1 - np.clip(value, 0, 1)) ** 2)
 
     def interval(self, subjects: int) -> tuple[float, float]:
         """The 95% interval, formed on the logarithm of the share that is left unexplained."""
@@ -29,10 +34,7 @@ def r2(scores: np.ndarray, y: np.ndarray, groups: np.ndarray, seed: int | None) 
         spread = weights @ centred**2 - (weights @ centred) ** 2 / weights.sum(1)
         return 1 - weights @ squared / np.where(spread > 1e-9 * centred @ centred, spread, np.nan)
 
-    value = float(explained(np.ones((1, len(y))))[0])
-    resampled = np.concatenate([np.empty(0), *map(explained, resampled_weights(groups, seed))])
-    # As for the AUC, each subject also trained the other folds' markers, which matters most near chance.
-    return Explained(value, (resampled - value) * np.sqrt(1 + (1 - np.clip(value, 0, 1)) ** 2))
+    return Explained.of(explained, groups, seed)
 
 
 def summary(scores: np.ndarray, y: np.ndarray) -> dict[str, float]:

@@ -1,5 +1,6 @@
 """Lays out a validation: which rows each fit learns from, and which it is tested on."""
 
+import logging
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -7,10 +8,13 @@ import numpy as np
 
 from distmarker.errors import UserError
 from distmarker.markers import folds
+from distmarker.markers.sites import LEAST_REFERENCE, numbered
 from distmarker.markers.split import Split
 from distmarker.markers.streams import Stream, stream
 from distmarker.markers.subjects import LEAST_PER_GROUP, Subjects
 from distmarker.settings.markers import ValidateSettings
+
+log = logging.getLogger("distmarker")
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,7 @@ class Repeat:
     subjects: Subjects
     folds: np.ndarray
     """Each labelled row's fold."""
+    leaves_sites_out: bool
 
     @property
     def y(self) -> np.ndarray:
@@ -36,18 +41,20 @@ class Repeat:
     @cached_property
     def splits(self) -> dict[str, Split]:
         """Each fold's split, which scores every usable row."""
-        rows = np.flatnonzero(self.subjects.usable)
-        return {
-            f"{self.name}-{k}": self.subjects.split(self.training(k), rows)[0] for k in np.unique(self.folds)
-        }
+        rows, found = np.flatnonzero(self.subjects.usable), {}
+        for fold in np.unique(self.folds):
+            split, _ = self.subjects.split(self.training(fold), rows)
+            held = np.searchsorted(rows, self.subjects.labelled[self.folds == fold])
+            found[f"{self.name}-{fold}"] = replace(split, new_site=held) if self.leaves_sites_out else split
+        return found
 
 
 def _repeat(
-    name: str, number: int, subjects: Subjects, sites: np.ndarray | None, settings: ValidateSettings
+    name: str, number: int, subjects: Subjects, sites: np.ndarray, settings: ValidateSettings
 ) -> Repeat:
     labelled = subjects.labelled
-    if sites is not None:
-        repeat = Repeat(name, subjects, np.unique(sites[labelled], return_inverse=True)[1])
+    if settings.leave_site_out:
+        repeat = Repeat(name, subjects, sites, True)
     else:
         rng = stream(settings.seed, Stream.VALIDATION_FOLDS, number)
         drawn = folds.stratified(
@@ -55,8 +62,9 @@ def _repeat(
             subjects.groups[labelled],
             settings.folds,
             rng,
+            sites,
         )
-        repeat = Repeat(name, subjects, drawn)
+        repeat = Repeat(name, subjects, drawn, False)
     for fold in np.unique(repeat.folds):
         subjects.require(repeat.training(fold), LEAST_PER_GROUP, "Training without one fold", settings)
     if not subjects.numeric and not any(
@@ -69,23 +77,32 @@ def _repeat(
     return repeat
 
 
-def lay_out(
-    subjects: Subjects, sites: np.ndarray | None, settings: ValidateSettings
-) -> tuple[list[Repeat], list[Repeat]]:
-    """The repeats with true labels, and one repeat for each shuffle of the labels."""
-    labelled = subjects.labelled
-    if not settings.leave_site_out:
-        sites = None
-        subjects.require(labelled, settings.folds, f"Validation with {settings.folds} folds", settings)
-    elif sites is None:
+def _check_sites_as_folds(subjects: Subjects, settings: ValidateSettings) -> None:
+    if subjects.sites is None:
         raise UserError("--leave-site-out needs a column of sites. Name it with --site.")
-    elif "" in sites[labelled] or len(set(sites[labelled])) < 2:
+    if subjects.site_column in subjects.covariates:
+        raise UserError(
+            f"A site that is left out has no known effect: drop --adjust {subjects.site_column} or "
+            "--leave-site-out. --harmonise can learn it."
+        )
+    if "" in subjects.sites[subjects.labelled] or not subjects.several_sites:
         raise UserError("--leave-site-out needs two sites or more, and a site for every labelled scan.")
-    count = settings.repeats if sites is None else 1
+    if settings.harmonise and (small := subjects.unharmonised(LEAST_REFERENCE)):
+        log.warning("Sites of under %d scans are not harmonised while left out: %s.", LEAST_REFERENCE, small)
+
+
+def lay_out(subjects: Subjects, settings: ValidateSettings) -> tuple[list[Repeat], list[Repeat]]:
+    """The repeats with true labels, and one repeat for each shuffle of the labels within sites."""
+    labelled = subjects.labelled
+    if settings.leave_site_out:
+        _check_sites_as_folds(subjects, settings)
+    else:
+        subjects.require(labelled, settings.folds, f"Validation with {settings.folds} folds", settings)
+    sites = numbered(None if subjects.sites is None else subjects.sites[labelled], len(labelled))
+    count, shuffles = 1 if settings.leave_site_out else settings.repeats, []
     true = [_repeat(f"repeat-{number}", number, subjects, sites, settings) for number in range(count)]
-    strata, shuffles = np.zeros(len(labelled)) if sites is None else sites[labelled], []
     for number in range(settings.permutations):
         y, rng = subjects.y.copy(), stream(settings.seed, Stream.SHUFFLES, number)
-        y[labelled] = folds.shuffled(y[labelled], subjects.groups[labelled], strata, rng)
+        y[labelled] = folds.shuffled(y[labelled], subjects.groups[labelled], sites, rng)
         shuffles.append(_repeat(f"shuffle-{number}", 0, replace(subjects, y=y), sites, settings))
     return true, shuffles

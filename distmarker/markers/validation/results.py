@@ -12,7 +12,7 @@ from distmarker.markers.validation import tables
 from distmarker.markers.validation.comparison import Comparison, Fits
 from distmarker.markers.validation.repeats import Repeat
 from distmarker.markers.validation.tables import Tested
-from distmarker.settings.markers import DEMOGRAPHICS
+from distmarker.settings.markers import DEMOGRAPHICS, SITE
 
 
 def _splits(repeats: list[Repeat]) -> dict[str, Split]:
@@ -27,7 +27,6 @@ class Validation:
     subjects: Subjects
     labels: np.ndarray | None
     """Each row's group as the table names it, for summaries. A numeric target has none."""
-    sites: np.ndarray | None
     repeats: list[Repeat]
     shuffles: list[Repeat]
 
@@ -47,6 +46,7 @@ class Validation:
                 name for name, m in self.comparison.methods.items() if several and not m.joins_modalities
             ],
             "demographics": list(self.comparison.baselines.get(DEMOGRAPHICS, ())),
+            "site": self.subjects.site_column if self.subjects.several_sites else None,
             "folds": len(set(self.repeats[0].folds)),
             "repeats": len(self.repeats),
         }
@@ -63,8 +63,14 @@ class Validation:
         )
         shuffled = [Tested.collect([shuffle], fits.scores, names) for shuffle in self.shuffles]
         result = tables.comparison(tested, first, shuffled, seed)
-        if self.sites is not None and any(self.sites[labelled]):
-            result["sites"] = tables.by_site(tested, self.sites[labelled], seed)
+        # In a table of subjects or sites, a column `site` that held scores would mislead.
+        tested, names, sites = (
+            tested.without(SITE),
+            [name for name in names if name != SITE],
+            self.subjects.sites,
+        )
+        if sites is not None and any(sites[labelled]):
+            result["sites"] = tables.by_site(tested, sites[labelled], seed)
         scores = tables.out_of_fold(_splits(self.repeats), fits.scores, self.subjects.groups, names)
         if self.labels is not None:
             result["groups"] = tables.by_group(scores, self.labels, set(self.labels[labelled]))

@@ -15,6 +15,7 @@ PATHS = {
     "ingest": ("table", "image", "features", "mask", "resample", "like"),
     "marker": ("reference", "prior"),
     "validate": ("reference", "prior"),
+    "train": ("atlas", "names"),
     "enrich": ("visits", "scores"),
     "onset": ("table",),
     "compute": ("tls_ca", "tls_cert", "tls_key"),

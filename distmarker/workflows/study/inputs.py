@@ -35,6 +35,8 @@ class Inputs:
     """The files that the ingest reads."""
     images: dict[str, str] = field(default_factory=dict)
     """The digests of the reference region and the prior map."""
+    atlas: dict[str, str] = field(default_factory=dict)
+    """The digest of the maps' atlas and its names, if they have one."""
     tables: dict[str, Table] = field(default_factory=dict)
     """`visits`, `scores` and `onset`, where the study has them."""
     declines: Declines = field(default_factory=dict)
@@ -60,9 +62,14 @@ def _read_cohort(inputs: Inputs, path: str) -> None:
     inputs.subjects = Subjects(subject_table(cohort), keys, list(cohort.modalities), imaged)
 
 
-def _check_marker(inputs: Inputs, study: Study) -> None:
+def _image_digest(path: str) -> str:
     from distmarker.inputs.images import read_image
 
+    image = read_image(path)
+    return fingerprint(image.values, image.grid.to_json())
+
+
+def _check_marker(inputs: Inputs, study: Study) -> None:
     assert study.marker and inputs.subjects
     marker, table = study.marker, inputs.subjects.table
     compared = set(study.validate.method if study.validate else ()) - {DEMOGRAPHICS}
@@ -78,12 +85,14 @@ def _check_marker(inputs: Inputs, study: Study) -> None:
         inputs.subjects.check_modality(name)
     covariates = marker.adjust + (study.validate.demographics if study.validate else ())
     read_covariates(table, categorical_columns(table, covariates), codes)
-    for column in filter(None, [marker.group, study.validate.site if study.validate else None]):
+    for column in filter(None, [marker.group, marker.site]):
         table.find(column)
     for key in ("reference", "prior"):
         if path := getattr(marker, key):
-            image = read_image(path)
-            inputs.images[key] = fingerprint(image.values, image.grid.to_json())
+            inputs.images[key] = _image_digest(path)
+    if study.train and study.train.atlas:
+        names = study.train.names and read_table(study.train.names).fingerprint
+        inputs.atlas["atlas"] = fingerprint(_image_digest(study.train.atlas), names)
 
 
 def _check_enrich(inputs: Inputs, study: Study) -> None:

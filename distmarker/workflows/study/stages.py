@@ -124,6 +124,7 @@ class Stages:
         """Train one marker, score the cohort with it, and map it."""
         assert self.study.marker and self.study.train
         settings, model = self.study.training(method), self._address(method)
+        atlas, names = self.study.train.atlas, self.study.train.names
 
         def fit(out: str) -> None:
             from distmarker.workflows.train import train
@@ -134,12 +135,17 @@ class Stages:
             from distmarker.workflows.maps import maps
             from distmarker.workflows.score import score
 
-            run = partial(maps, where=settings.where) if job == "maps" else partial(score)
+            run = (
+                partial(maps, where=settings.where, atlas=atlas, names=names)
+                if job == "maps"
+                else partial(score)
+            )
             run(model, cohort, out, compute=self.workers.get(), overwrite=True)
 
         sources = {"cohort": cohort.fingerprint, "model": self._learn(method, cohort, settings.in_use(), fit)}
         for job in ["scores", *["maps"] * self.study.train.maps]:
-            self._run(f"{method}-{job}", sources, None, partial(apply, job))
+            read = sources | (self.inputs.atlas if job == "maps" else {})
+            self._run(f"{method}-{job}", read, None, partial(apply, job))
 
     def enrichment(self) -> None:
         """Size the trial. Where only its design changed, `enrich` keeps the resampling."""
