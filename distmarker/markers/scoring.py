@@ -16,6 +16,7 @@ from distmarker.markers.new_sites import NewSites
 from distmarker.markers.preparation import typicality
 from distmarker.markers.preparation.harmonisation import SiteEffects
 from distmarker.markers.preparation.kinds import Kind
+from distmarker.markers.preparation.levels import measure
 from distmarker.markers.preparation.measures import measure_tile, stacked
 from distmarker.markers.preparation.recipe import Recipe
 from distmarker.markers.preparation.site_learning import SiteScans, learn_new_sites
@@ -37,6 +38,12 @@ class Scored:
     """Each modality as the marker sees it: prepared, but with its level where the marker uses that."""
 
 
+def _whole_levels(scans: Scans) -> np.ndarray:
+    """The levels that the scans would have if all that is stored of them lay in the marker's voxels."""
+    whole = Scans(scans.values, scans.rows, range(scans.values.shape[1]))
+    return np.concatenate([measure(tile.stored) for tile in whole.tiles()]) * whole.width / scans.width
+
+
 @dataclass(frozen=True)
 class _FirstPass:
     """Reads whole scans of one modality once: their `levels`, their `unlikeness`, and what is `read`."""
@@ -53,6 +60,8 @@ class _FirstPass:
         def measuring() -> Iterator[Tile]:
             for tile in scans.tiles():
                 parts.append(measure_tile(tile.stored, mask["reference"], mask["sampled"]))
+                if recipe.unmasked:
+                    parts[-1]["levels"] = _whole_levels(scans.take(tile.places))
                 yield replace(tile, steps=recipe.take(tile.places).steps(parts[-1]["levels"]))
 
         tiles = measuring()
@@ -74,6 +83,8 @@ class _FirstPass:
         stage = f"Scoring {self.name}"
         fixed, per_row = self.reader.memory() if self.reader else (0, 0)
         fixed, per_row = fixed + reading_bytes(scans), per_row + 32 * typicality.SAMPLE
+        if recipe.unmasked:
+            fixed += reading_bytes(replace(scans, columns=range(scans.values.shape[1])))
         runner.require(stage, fixed + per_row * scans.values.chunks[0])
         height = span_height(scans.values, scans.width, min(SPAN_ROWS, (runner.memory - fixed) // per_row))
         tasks = [(scans.take(span), recipe.take(span), design[span]) for span in scans.spans(height)]

@@ -14,7 +14,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import distmarker
-from distmarker import MKLClassifier, RDAClassifier, RidgeRegressor, score
+from distmarker import MKLClassifier, MKLRegressor, RDAClassifier, RDARegressor, RidgeRegressor, score
 from tests.markers.cohorts import QUICK, quick, voxels
 from tests.markers.test_ridge import LOOPBACK
 
@@ -94,3 +94,15 @@ def test_every_public_name_is_documented():
     assert all(getattr(distmarker, name).__doc__ for name in dir(distmarker))
     with pytest.raises(AttributeError):
         distmarker.absent  # noqa: B018
+
+
+@pytest.mark.parametrize("method", [*KINDS, "ridge"])
+def test_a_regressor_gives_the_commands_predictions(cohort, tmp_path, method):
+    kind = {"rda": RDARegressor, "mkl": MKLRegressor, "ridge": RidgeRegressor}[method]
+    settings = distmarker.TrainSettings(target="age", method=method, modality=["t1"], **quick(method))
+    expected = score(distmarker.train(cohort[:60], tmp_path / "model", settings), cohort)["score"]
+    x, decades = voxels(cohort, "t1"), (cohort.table["age"].astype(float) / 10).round(3)
+    kind(options=quick(method)).fit(x[:60], decades[:60]).save(tmp_path / "saved")
+    np.testing.assert_allclose(10 * kind.load(tmp_path / "saved").predict(x), expected, atol=1e-2)
+    with pytest.raises(distmarker.UserError, match="model of a number"):
+        KINDS.get(method, RDAClassifier).load(tmp_path / "saved")

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import nibabel
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,7 +13,16 @@ from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from distmarker import MKLClassifier, RidgeClassifier, TrainSettings, UserError, score, train
+from distmarker import (
+    IngestSettings,
+    MKLClassifier,
+    RidgeClassifier,
+    TrainSettings,
+    UserError,
+    ingest,
+    score,
+    train,
+)
 from distmarker.markers.models import summary
 from distmarker.markers.preparation.connectomes import Roots
 from distmarker.markers.preparation.steps import Bound, Standardise
@@ -154,3 +164,25 @@ def test_real_regional_volumes(real_data):
     table = pd.read_csv(real_data / "oasis/oasis1_aseg_joined.csv")
     volumes = table.loc[:, "BrainMaskNVox":]
     assert cross_val_score(MKLClassifier(), volumes, table["CDR"] > 0, scoring="roc_auc").mean() > 0.86
+
+
+def test_a_new_lesions_volume_counts_where_no_training_lesion_lay(tmp_path, rng):
+    maps = np.pad(lesions(rng), ((0, 0), (0, 1000))).astype("f4")
+    maps[100:102] = 0
+    maps[100, 2000:2900] = maps[101, 2000:2005] = 1
+    for number, values in enumerate(maps + (np.arange(3000) == 0)):  # Ingest refuses an empty map.
+        nibabel.save(nibabel.Nifti1Image(values.reshape(30, 10, 10), np.eye(4)), tmp_path / f"{number}.nii")
+    files = [f"{number}.nii" for number in range(ROWS)]
+    table = pd.DataFrame(
+        {"subject": [f"s{n}" for n in range(ROWS)], "diagnosis": np.where(Y, "CN", "AD"), "lesion": files}
+    )
+
+    def ingested(name, rows, **settings):
+        table[rows].to_csv(tmp_path / f"{name}.csv", index=False)
+        return ingest(tmp_path / f"{name}.csv", tmp_path / name, IngestSettings(image="lesion", **settings))
+
+    model = fitted(ingested("old", slice(80)), tmp_path / "model", "ridge")
+    large, small = score(model, ingested("new", slice(100, 102), like=model.folder.url))["score"]
+    together = fitted(everyone := ingested("everyone", slice(None)), tmp_path / "together", "ridge")
+    assert large < 0.1 < 0.9 < small
+    np.testing.assert_allclose([large, small], score(together, everyone)["score"][100:102], atol=1e-5)

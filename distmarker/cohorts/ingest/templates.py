@@ -43,7 +43,12 @@ def read_template(path: str, modalities: Sequence[str]) -> Template:
         template = of_cohort(Cohort.open(path))
     else:
         model = Model.open(path)
-        spaces = {name: (grid, model.voxels(name)) for name, grid in model.grids.items() if grid}
+        whole = {entry["name"] for entry in model.record["modalities"] if entry.get("unmasked")}
+        spaces = {
+            name: (grid, None if name in whole else model.voxels(name))
+            for name, grid in model.grids.items()
+            if grid
+        }
         if not spaces:
             raise UserError(f"{path} was trained on plain arrays, so it has no grid for --like to take.")
         template = Template(model.folder, model.preparation, dict(spaces))

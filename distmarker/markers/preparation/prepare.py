@@ -98,6 +98,7 @@ def prepare(
     measured.take(runner, reference)
     sparse = mask is None and not modality.masked
     recipe = choose_recipe(runner, modality, measured, split.training, sparse, settings, scratch / "recipe")
+    recipe = replace(recipe, unmasked=sparse and recipe.kind is Kind.SPARSE)
     shared = shared / fingerprint(
         recipe.kind, recipe.triangle, recipe.standardise and vars(recipe.standardise)
     )

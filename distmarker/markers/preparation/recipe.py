@@ -26,6 +26,8 @@ class Recipe:
     """For connectomes: which triangle of the matrix a row holds."""
     harmonise: Harmonise | None = None
     """With `--harmonise`. It knows each scan's site, so such a recipe is for those scans alone."""
+    unmasked: bool = False
+    """For sparse maps with no mask: a new map's volume includes voxels that no training map had."""
 
     def take(self, scans: Index) -> "Recipe":
         """The recipe for some of the scans."""
@@ -61,15 +63,18 @@ class Recipe:
             return sample
         return sample / np.maximum(measure(sample), 1e-30)[:, None]
 
-    def save(self, folder: Folder) -> dict[str, str]:
+    def save(self, folder: Folder) -> dict[str, object]:
         """Store its arrays, and return what the modality's entry in the record says of it."""
         if self.standardise:
             folder.save("standardise", vars(self.standardise))
-        return {"kind": self.kind.value} | ({"triangle": self.triangle} if self.triangle else {})
+        facts = {"kind": self.kind.value, "triangle": self.triangle, "unmasked": self.unmasked}
+        return {key: value for key, value in facts.items() if value}
 
     @classmethod
     def load(cls, modality: StoredModality, scaling: str) -> Self:
         """The recipe of a stored modality, in a model with this setting."""
         kind = stored_kind(modality.details.get("kind"), scaling)
         standardise = Standardise(**modality.folder.load("standardise")) if kind is Kind.FEATURES else None
-        return cls(kind, standardise, modality.details.get("triangle"))
+        return cls(
+            kind, standardise, modality.details.get("triangle"), unmasked="unmasked" in modality.details
+        )

@@ -75,8 +75,11 @@ class Validation:
         if self.labels is not None:
             result["groups"] = tables.by_group(scores, self.labels, set(self.labels[labelled]))
         atypical = pd.Series(fits.unlikeness, scores.index).reindex(rows.index) > 1
-        result["scores"] = rows.assign(score=scores[names[0]], in_training=False, atypical=atypical).join(
-            scores
-        )
+        flags = {"in_training": False, "atypical": atypical}
+        if (
+            self.subjects.numeric
+        ):  # `enrich` allows for each subject's target having trained the others' scores.
+            flags["out_of_fold"] = True
+        result["scores"] = rows.assign(score=scores[names[0]], **flags).join(scores)
         result["folds"] = tables.by_fold(tested, rows.iloc[labelled])
         return result
