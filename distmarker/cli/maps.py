@@ -14,6 +14,7 @@ def command(
     atlas: str | None = None,
     names: str | None = None,
     training_cohort: str | None = None,
+    site_reference: str | None = None,
     where: tuple[str, ...] = (),
     missing: tuple[str, ...] = (),
     compute: ComputeFlags = None,
@@ -31,6 +32,7 @@ def command(
         atlas: An image of region labels. Adds regions.csv, and names the regions in a sentence.
         names: A table of the atlas's labels and their names.
         training_cohort: Where the training cohort is now, if it has moved.
+        site_reference: For a harmonised model, a cohort with 20 or more scans of each new site.
         where: Use only the scans with COLUMN=VALUE, or within a bound such as 'age>=60'; repeat.
         missing: A column's codes for a missing value, beside the model's own, as COLUMN=-4,-1.
     """
@@ -45,6 +47,7 @@ def command(
         atlas=atlas,
         names=names,
         training_cohort=training_cohort,
+        site_reference=site_reference,
         where=where,
         missing=missing,
         compute=compute,

@@ -1,5 +1,6 @@
 """Finds the scans that a marker's maps are measured and tested on."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -10,6 +11,7 @@ import pandas as pd
 from distmarker.cluster import Runner
 from distmarker.cohorts.labels import open_cohort, read_subjects
 from distmarker.cohorts.matching import Matched
+from distmarker.cohorts.site_reference import SiteReference
 from distmarker.errors import UserError
 from distmarker.inputs.masks import read_atlas
 from distmarker.inputs.region_names import read_region_names
@@ -24,6 +26,8 @@ from distmarker.settings.markers import MarkerSettings
 from distmarker.store.cohort import Cohort
 from distmarker.store.folder import Location, fingerprint
 from distmarker.store.model import Model
+
+log = logging.getLogger("distmarker")
 
 _LEAST_SCANS = 10
 _OF_THE_TARGET = ("label", "control", "case", "target", "group", "site", "missing", "seed")
@@ -66,12 +70,15 @@ def _labelled(matched: Matched, missing: Sequence[str]) -> Labelled:
 
 def _training_scans(model: Model, moved_to: Location | Cohort | None, missing: Sequence[str]) -> Matched:
     """The scans that the model learned from, in the cohort where it found them or in one that is named."""
-    if moved_to is None and not (moved_to := model.folder.read_json("training.json").get("cohort")):
+    trained = model.folder.read_json("training.json")
+    if (address := trained.get("cohort") if moved_to is None else moved_to) is None:
         raise UserError("The model does not say where its training cohort is.")
-    cohort = open_cohort(moved_to)
-    own = np.isin(cohort.subjects, model.folder.read_json("training.json")["subjects"])
+    cohort = open_cohort(address)
+    own = pd.Index(cohort.subjects).isin(trained["subjects"])
+    for name, digests in trained["digests"].items():  # Another cohort may number its subjects alike.
+        own &= pd.Index(cohort.modality(name).digests).isin(digests)
     if not own.any():
-        raise UserError(f"{cohort.folder} holds none of the model's training subjects.")
+        raise UserError(f"{cohort.folder} holds none of the model's training scans.")
     return Matched.of(model, cohort[own], where=model.record["settings"].get("where", ()), missing=missing)
 
 
@@ -174,12 +181,14 @@ class Mapping:
             "untested": self.untested,
         }
 
-    def measure(self, runner: Runner) -> Iterator[Mapped]:
+    def measure(self, runner: Runner, reference: SiteReference | None) -> Iterator[Mapped]:
         """Each modality's maps."""
-        model, seen = self.matched.model, []
-        for each in self._matches:
-            scored = each.score(runner)
-            seen.append(Seen(scored.seen, each.design, scored.logits))
+        model, (first, *others) = self.matched.model, self._matches
+        matches = [first.knowing(reference.learn(runner)) if reference else first, *others]
+        scored = [each.score(runner) for each in matches]
+        seen = [Seen(one.seen, each.design, one.logits) for one, each in zip(scored, matches, strict=True)]
+        if (scored[0].unlikeness[self.own] > 1).any():
+            log.warning("The subject's scan is unlike the training scans, so do not trust its own map.")
         test = None
         if self.labelled and not lacks_skill(model.record):
             test = seen[-1].take(self.labelled.places), self.labelled.contrasts

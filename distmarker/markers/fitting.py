@@ -1,7 +1,8 @@
 """Fits a method on splits. `train` is one split and a save; `validate` is many splits of the same code."""
 
+import logging
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 
 import numpy as np
 
@@ -17,6 +18,8 @@ from distmarker.settings.markers import MarkerSettings
 from distmarker.store.cohort import Cohort
 from distmarker.store.folder import Folder, fingerprint
 from distmarker.store.model import modality_folder
+
+log = logging.getLogger("distmarker")
 
 Chosen = tuple[int, ...]
 """The numbers of a set of modalities."""
@@ -54,6 +57,8 @@ class Source:
     cohort: Cohort
     modalities: Mapping[str, VoxelMaps]
     settings: MarkerSettings
+    _unharmonised: set[str] = field(default_factory=set)
+    """The modalities that have been reported so, which a validation would otherwise do in every fold."""
 
     @property
     def all_modalities(self) -> Chosen:
@@ -99,6 +104,10 @@ class Source:
             prepare(runner, self.cohort, name, maps, split, self.settings, modality_folder(own, m), shared)
             for m, (name, maps) in enumerate(self.modalities.items())
         ]
+        for name in {each.name for each in prepared if not each.recipe.harmonise} - self._unharmonised:
+            if self.settings.harmonise:
+                log.warning("%s is not harmonised: it holds sparse maps, or its sites are too small.", name)
+            self._unharmonised.add(name)
         return Training(split, prepared, place)
 
 

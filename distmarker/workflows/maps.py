@@ -9,6 +9,7 @@ import pandas as pd
 from distmarker.cluster import Runner, open_runner
 from distmarker.cohorts.mapping import Mapping, read_atlases
 from distmarker.cohorts.matching import Matched, trained_features
+from distmarker.cohorts.site_reference import SiteReference
 from distmarker.inputs.tables import csv_bytes
 from distmarker.markers.maps.regions import by_region
 from distmarker.report.map_files import feature_table, finding, images
@@ -30,6 +31,7 @@ def maps(
     atlas: Location | None = None,
     names: Any = None,
     training_cohort: Location | Cohort | None = None,
+    site_reference: Location | Cohort | None = None,
     where: Sequence[str] = (),
     missing: Sequence[str] = (),
     compute: Compute | Runner | None = None,
@@ -40,18 +42,20 @@ def maps(
     The maps are `significant`, `pattern`, `mean`, the method's own, and `subject` if one is named. They are
     measured across the scans that meet `where`, or across the training scans if those are too few or have no
     labels. `training_cohort` is needed only if that has moved. An `atlas`, with a table of its regions'
-    `names`, adds `regions.csv`. `missing` adds to the model's missing-value codes.
+    `names`, adds `regions.csv`. `site_reference` and `missing` are as for `score`.
     """
     matched = Matched.of(model, cohort, where=where, missing=missing)
     mapping = Mapping.of(matched, subject, session, training_cohort, missing)
+    reference = None if site_reference is None else SiteReference.of(matched.model, site_reference, missing)
     atlases, record = read_atlases(matched.model, atlas, names), mapping.record()
     run = fingerprint(mapping.fingerprint, [(each.labels, str(each.names)) for each in atlases.values()])
+    inputs = [*mapping.inputs, atlas, names, site_reference]
     written, findings, regions = {}, {}, {}
     with (
-        open_output(out, "maps", run, overwrite=overwrite, inputs=[*mapping.inputs, atlas, names]) as output,
+        open_output(out, "maps", run, overwrite=overwrite, inputs=inputs) as output,
         open_runner(compute, small=mapping.small) as runner,
     ):
-        for number, mapped in enumerate(mapping.measure(runner)):
+        for number, mapped in enumerate(mapping.measure(runner, reference)):
             name, table = mapped.name, None
             stem = re.sub(r"[^\w-]", "_", name) + ("" if re.fullmatch(r"[\w-]+", name) else f"-{number}")
             for ending, content in images(mapped, record):

@@ -1,6 +1,7 @@
 """Maps show only what survives a permutation test, and say so when nothing does."""
 
 import shutil
+import tracemalloc
 from dataclasses import replace
 
 import nibabel
@@ -95,6 +96,16 @@ def test_narrow_slabs_give_the_same_test(tmp_path, rng):
     assert found.threshold == pytest.approx(expected.threshold)
 
 
+def test_a_task_holds_no_more_than_is_planned(rng):
+    rows = np.arange(300)
+    contrasts = Contrasts.of(rows % 2.0, np.ones((300, 1)), 0 * rows, rows, rng)
+    tracemalloc.start()
+    contrasts.correlate(rng.random((300, 8192), "f4"))
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert task_bytes(contrasts, 8192) / 2 < peak < task_bytes(contrasts, 8192)
+
+
 def test_regions_are_named(cli, ridge, cohort, study, tmp_path):
     atlas = ["--atlas", study / "atlas.nii.gz", "--names", study / "atlas.csv"]
     finding = cli("maps", ridge.folder, cohort.folder, "--out", tmp_path, *atlas, "--json").json["findings"][
@@ -143,7 +154,10 @@ def test_one_new_person_is_mapped_against_the_training_scans(cli, study, tmp_pat
     np.testing.assert_allclose(found, pattern * (own[0] - x.mean(0)) / x.std(0), atol=1e-3)
     assert (found[t != 0].mean() > 0) == (score(model, one)["score"].item() < 0.5)
     shutil.move(tmp_path / "old", tmp_path / "moved")
-    with pytest.raises(UserError, match="--training-cohort"):
+    others = table.assign(subject=np.roll(table["subject"], 1))[table["diagnosis"] == "MCI"]
+    others.to_csv(tmp_path / "others.csv", index=False)
+    ingest(tmp_path / "others.csv", tmp_path / "old", IngestSettings(image="fdg", like=model.folder.url))
+    with pytest.raises(UserError, match=r"none of the model's training scans.*--training-cohort"):
         maps(model, one, tmp_path / "b")
     moved = ["--training-cohort", tmp_path / "moved", "--out", tmp_path / "b"]
     assert not cli("maps", model.folder, one.folder, *moved).status

@@ -163,3 +163,11 @@ def test_what_cannot_be_harmonised_is_refused_by_name(tmp_path, rng):
         score(model, cohort, site_reference=cohort)
     with pytest.raises(UserError, match="no column 'site'"):
         score(model, plain(tmp_path / "bare", x, y))
+
+
+def test_sparse_maps_are_left_alone_and_that_is_said(tmp_path, rng, caplog):
+    y, lesions = np.arange(40) % 2, 1.0 * (rng.random((40, 1000)) < 0.05)
+    cohort = plain(tmp_path / "c", lesions, y, site=np.arange(40) // 20)
+    validate(cohort, tmp_path / "v", ValidateSettings(**GROUPS, method=["ridge"], harmonise=True, repeats=1))
+    assert caplog.text.count("x is not harmonised") == 1
+    assert "ComBat" not in (tmp_path / "v/report.html").read_text()
