@@ -70,11 +70,15 @@ def noise(runs, keep, resamples=RESAMPLES):
     return reductions(curves(lambda random: linear_study(random, 150, 0.3, 0), runs, keep, resamples))
 
 
-def gain(runs, truth, keep, resamples=RESAMPLES):
-    correlation = optimize.brentq(lambda r: best_reduction(0.3, r) - truth, 0.01, 0.9)
-    return reductions(
-        curves(lambda random: linear_study(random, 500, 0.3, correlation), runs, keep, resamples)
+def gain(runs, best, keep, resamples=RESAMPLES):
+    """The estimates and bounds where the best cut-off gives this reduction, and each reported rule's truth."""
+    correlation = optimize.brentq(lambda r: best_reduction(0.3, r) - best, 0.01, 0.9)
+    found = list(curves(lambda random: linear_study(random, 500, 0.3, correlation), runs, keep, resamples))
+    signs = np.array([1 if advice.head["direction"] == "low" else -1 for advice in found])
+    effects = true_effect(
+        0.3, signs * correlation, signs * [advice.best.course["cutoff"] for advice in found]
     )
+    return *reductions(found), (np.maximum(effects, 1e-9) / 0.3) ** 2
 
 
 def coverage(study, truth, runs, resamples=RESAMPLES):
@@ -176,17 +180,19 @@ def _noise_rows(scale):
 
 def _gain_rows(scale):
     yield (
-        "True reduction",
+        "Best reduction",
         "Direction",
-        "Median estimate / truth",
-        "Gain demonstrated",
-        "Interval holds truth",
+        "The rule's own",
+        "Estimate / that",
+        "Demonstrated",
+        "Interval holds it",
     )
-    for truth in (2, 4, 10):
+    for best in (2, 4, 10):
         for keep in ("low", None):
-            estimate, low, high = gain(1000 // scale, truth, keep)
+            estimate, low, high, truth = gain(1000 // scale, best, keep)
+            medians = f"{np.median(truth):.2f}", f"{np.median(estimate / truth):.2f}"
             shares = f"{np.mean(low > 1):.1%}", f"{np.mean((low <= truth) & (truth <= high)):.1%}"
-            yield truth, "given" if keep else "learned", f"{np.median(estimate) / truth:.2f}", *shares
+            yield best, "given" if keep else "learned", *medians, *shares
 
 
 def _coverage_rows(scale):

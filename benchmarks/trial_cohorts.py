@@ -55,9 +55,14 @@ def cohorts(runs, stream=1):
 
 
 def print_studies(studies, arguments):
-    """Print the Markdown table of each study that `arguments` name, or of all. --quick does a hundredth."""
+    """Print the Markdown table of each study that `arguments` name, or of all.
+
+    --quick does a hundredth of the runs, and --fifth a fifth.
+    """
     for name in [name for name in studies if name in arguments] or studies:
-        for number, cells in enumerate(studies[name](100 if "--quick" in arguments else 1)):
+        for number, cells in enumerate(
+            studies[name](100 if "--quick" in arguments else 5 if "--fifth" in arguments else 1)
+        ):
             print("| " + " | ".join(map(str, cells)) + " |", flush=True)
             if number == 0:
                 print("|---" * len(cells) + "|")

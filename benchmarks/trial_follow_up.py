@@ -1,6 +1,6 @@
 """Checks `enrich` on untidy follow-up, where the truth is known.
 
-python -m benchmarks.trial_follow_up [--quick] [faults] [untidy] [practice] [floors]
+python -m benchmarks.trial_follow_up [--quick] [faults] [untidy] [practice] [floors] [DESIGN...]
 """
 
 import sys
@@ -175,7 +175,7 @@ def _power_rows(untidy, designs, runs, trials):
             "Advised: median power",
             "Holds truth",
         )
-        for design in designs:
+        for design in [own for own in designs if own in sys.argv] or designs:
             size, *shares = sized_from_cohorts(
                 design, untidy, runs // scale, trials // scale, 40_000 // scale
             )
@@ -186,7 +186,7 @@ def _power_rows(untidy, designs, runs, trials):
 
 STUDIES = {
     "faults": _fault_rows,
-    "untidy": _power_rows(Untidiness(practice=False, bounds=False), DESIGNS, 400, 2000),
+    "untidy": _power_rows(Untidiness(practice=False, bounds=False), DESIGNS, 200, 2000),
     "practice": _power_rows(Untidiness(bounds=False), DESIGNS[:4], 100, 1000),
     "floors": _power_rows(Untidiness(practice=False), DESIGNS[:4], 100, 1000),
 }

@@ -26,10 +26,10 @@ def test_noise_earns_no_gain(keep):
 
 
 def test_a_real_gain_is_found():
-    estimate, low, high = accuracy.gain(150, 10, "low", 400)
+    estimate, low, high, truth = accuracy.gain(150, 10, "low", 400)
     assert 0.85 <= np.median(estimate) / 10 <= 1.15
     assert np.mean(low > 1) >= 0.95
-    assert np.mean((low <= 10) & (high >= 10)) >= 0.93
+    assert np.mean((low <= truth) & (high >= truth)) >= 0.93
 
 
 def test_intervals_cover_the_truth():

@@ -170,11 +170,22 @@ def test_dates_are_no_times_to_an_event(timed, analysed):
         analysed(dated, dated, **Y, design="survival", event=["y=dead"])
 
 
+def test_a_predicted_score_has_its_end_learned_and_a_wider_interval_out_of_fold(study, analysed):
+    scores, visits = study
+    predicted = scores.assign(score=5 - 5 * scores.score, in_training=False)
+    plain, crossed = (
+        analysed(own, visits).sizes.summary.iloc[0] for own in (predicted, predicted.assign(out_of_fold=True))
+    )
+    assert (plain.direction, plain.direction_from, crossed.direction) == ("high", "learned", "high")
+    assert 1 < crossed.reduction_low < plain.reduction_low
+
+
+def test_a_direction_against_the_scale_is_noted(study, analysed):
+    assert "slows improvement" in analysed(*study, worse=["mmse=up"]).effects.notes[0]
+
+
 def test_scores_made_out_of_fold_are_kept(study, analysed):
     scores, visits = study
-    assert_frame_equal(
-        analysed(
-            scores.assign(in_training=scores.index < 90, out_of_fold=scores.index >= 30), visits
-        ).sizes.enrichment,
-        analysed(scores[30:], visits).sizes.enrichment,
-    )
+    flagged = scores.assign(in_training=scores.index < 90, out_of_fold=scores.index >= 30)
+    results = (analysed(own, visits, keep=["score=low"]) for own in (flagged, scores[30:]))
+    assert_frame_equal(*(result.sizes.enrichment for result in results))

@@ -72,6 +72,11 @@ def _amounts(
     used = rising.screened[timeline.subject] & (timeline.months >= 0) & (timeline.months <= last)
     refuse_wild(visits, name, np.where(used, values, np.nan), codes, timeline.baseline[timeline.subject])
     asked, scale = given(analysis.worse, column), find_scale(name)
+    if scale and asked and asked[0].lower() != scale.worse:
+        population.notes.append(
+            f"On the usual {name} worse is {scale.worse}, and --worse says {asked[0].lower()}. Unless this "
+            "column is reversed, these sizes are for a treatment that slows improvement."
+        )
     if scale and not asked:
         return Values(name, values, scale.worse, "scale")
     if worse := asked or otherwise:

@@ -139,6 +139,9 @@ def assemble(
         raise UserError(f"{nobody_left('with a marker at baseline', reasons)}{advice * bool(seen.any())}")
     refuse_pooled_arms({table: own[reasons == ""] for table, own in rows.items()}, chosen)
 
+    scored = {column: markers[column][reasons == ""] for table, column in sources.values() if table is scores}
+    cross_fitted = frozenset(scored if flags(scores, "out_of_fold").any() else ())
+    from_model = scored if scores.has("in_training") else {}
     population = Population(
         ids=joined.subjects.to_numpy(),
         timeline=joined.timeline,
@@ -149,5 +152,8 @@ def assemble(
         reasons=reasons,
         atypical=at(flags(scores, "atypical"), rows[scores], False),
         notes=list(_notes(joined, [*wanted, *sources.values()], analysis)),
+        cross_fitted=cross_fitted,
+        predictions=cross_fitted
+        | {name for name, own in from_model.items() if own.min() < 0 or own.max() > 1},
     )
     return population, visits

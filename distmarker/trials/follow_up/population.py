@@ -52,3 +52,7 @@ class Population:
     """Why a subject is left out of every outcome; '' if it is not."""
     atypical: np.ndarray
     notes: list[str]
+    cross_fitted: frozenset[str] = frozenset()
+    """The markers that were learned from these subjects' outcomes, out of fold."""
+    predictions: frozenset[str] = frozenset()
+    """The markers that may predict a number, so that nothing says which of their ends is the worse."""

@@ -93,8 +93,13 @@ class Change(MeanDecline):
         return own
 
     def _retention(self, members: np.ndarray) -> np.ndarray:
-        """(K, J): the share of each subgroup seen at each visit or later."""
-        seen = ~np.isnan(self._changes) | self._reached[:, None]
+        """(K, J): the share of each subgroup seen at each visit, or at a later one up to the horizon.
+
+        A trial would miss its last visit as often as the cohort did, unless the cohort had none planned then.
+        """
+        seen = ~np.isnan(self._changes)
+        if 2 * seen[:, -1].sum() < self._reached.sum():
+            seen |= self._reached[:, None]
         stayed = np.logical_or.accumulate(seen[:, ::-1], axis=1)[:, ::-1]
         return members.astype(float) @ stayed / members.sum(1, keepdims=True)
 

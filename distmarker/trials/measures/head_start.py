@@ -58,26 +58,6 @@ class Selection:
     on_baseline: bool
     """Whether it was by the outcome's own baseline alone."""
 
-    @classmethod
-    def by_rule(cls, start: np.ndarray, columns: np.ndarray, picked: np.ndarray) -> "Selection":
-        """The selection that a rule on `columns` (n, c) makes among all who have them.
-
-        A rule such as "a small hippocampus and a good score" picks lucky scores with no head start in all.
-        So subjects are compared with those who are like them in every column that favours poor starters.
-        """
-        pool = ~np.isnan(columns).any(1)
-        favours_good = np.ones(1, bool)
-        if columns.shape[1] > 1:
-            centred = np.where(pool[:, None], columns - columns[pool].mean(0), 0)
-            centred /= np.maximum(np.linalg.norm(centred, axis=0), 1e-300)
-            favours_good = np.linalg.lstsq(centred, 1.0 * picked)[0] * (start @ centred) < 0
-            alike = centred[:, ~favours_good]
-            rest = start - alike @ np.linalg.lstsq(alike, start)[0]
-        else:
-            rest = start
-        on_baseline = all(is_baseline(column, start) for column in columns.T[favours_good])
-        return cls(rest, 1.0 * pool, 1.0 * (picked if favours_good.any() else pool), on_baseline)
-
     @property
     def head_start(self) -> Estimate:
         """How much better those picked start than the pool."""
@@ -86,10 +66,12 @@ class Selection:
     @property
     def evidence(self) -> float:
         """The head start, in standard errors of one that chance alone gives."""
-        by_chance = variance_of(self.start, self.pool).value * (
-            1 / max(self.picked.sum(), 1) - 1 / max(self.pool.sum(), 1)
-        )
-        return self.head_start.value / by_chance**0.5 if by_chance > 0 else 0.0
+        pool, picked = self.pool.sum(), self.picked.sum()
+        if not 0 < picked < pool:
+            return 0.0
+        ahead = self.pool @ self.start / pool - self.start
+        by_chance = self.pool @ ahead**2 / pool * (1 / picked - 1 / pool)
+        return float(self.picked @ ahead / picked / by_chance**0.5) if by_chance > 0 else 0.0
 
     def most_luck(self, change_variance: Estimate) -> Estimate:
         """The most of the head start that can be error. Another measurement may pick nothing but error.
@@ -101,3 +83,28 @@ class Selection:
             return self.head_start
         inverse = Estimate(0.5 / spread.value, -0.5 * spread.influence / spread.value**2)
         return self.head_start * change_variance * inverse
+
+
+class RuleColumns:
+    """The baseline columns (n, c) that some rules read, NaN where unknown.
+
+    A rule such as "a small hippocampus and a good score" picks lucky scores with no head start in all. So
+    its subjects are compared with those who are like them in every column that favours poor starters.
+    """
+
+    def __init__(self, start: np.ndarray, columns: np.ndarray) -> None:
+        self._start, self.measured = start, ~np.isnan(columns).any(1)
+        centred = np.where(self.measured[:, None], columns - columns[self.measured].mean(0), 0)
+        self._standard = centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-300)
+        self._coefficients, self._link = np.linalg.pinv(self._standard), start @ self._standard
+        self._is_baseline = np.array([is_baseline(column, start) for column in columns.T], bool)
+
+    def selection(self, picked: np.ndarray) -> Selection:
+        """What a rule that keeps those `picked` selects among all who have the columns."""
+        favours_good, rest = np.ones(1, bool), self._start
+        if len(self._link) > 1:
+            favours_good = self._coefficients @ picked * self._link < 0
+            if (alike := self._standard[:, ~favours_good]).size:
+                rest = rest - alike @ np.linalg.lstsq(alike, rest)[0]
+        kept = picked if favours_good.any() else self.measured
+        return Selection(rest, 1.0 * self.measured, 1.0 * kept, bool(self._is_baseline[favours_good].all()))

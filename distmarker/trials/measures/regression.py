@@ -5,7 +5,7 @@ that from decline, so all of the head start that can be luck is taken off. Later
 through them, drawn back to baseline, shows the luck as a jump.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -15,7 +15,7 @@ from scipy.special import ndtri
 from distmarker.trials.follow_up.outcome import Outcome
 from distmarker.trials.follow_up.timeline import at
 from distmarker.trials.follow_up.visits import Grid
-from distmarker.trials.measures.head_start import Estimate, Selection, is_baseline, variance_of
+from distmarker.trials.measures.head_start import Estimate, RuleColumns, Selection, is_baseline, variance_of
 from distmarker.trials.measures.measure import Columns, MeanDecline, Measure
 from distmarker.trials.models.unstructured import fit_repeated, with_intercept
 
@@ -114,13 +114,18 @@ class Regression:
         own = Selection(start, stratum, passed, False).head_start
         return [max(own, of_all * Estimate(harder, 0 * start), key=lambda luck: luck.value), by_baseline]
 
-    def amounts(self, picked: np.ndarray, columns: Sequence[np.ndarray]) -> np.ndarray | None:
+    def amounts(
+        self, picked: np.ndarray, reads: Sequence[tuple[str, ...]], values: Mapping[str, np.ndarray]
+    ) -> np.ndarray | None:
         """Values (n, K) whose means are each subgroup's regression; None if no subgroup has any.
 
-        `picked` (K, n) says who meets each rule, everyone first. `columns` holds the (n, c) that each reads.
+        `picked` (K, n) says who meets each rule, everyone first, and `reads` names each rule's `values`.
         """
         start = self._follow_up.start
-        rules = [Selection.by_rule(start, own, met) for own, met in zip(columns[1:], picked[1:], strict=True)]
+        columns = {
+            own: RuleColumns(start, np.column_stack([values[c] for c in own])) for own in set(reads[1:])
+        }
+        rules = [columns[own].selection(met) for own, met in zip(reads[1:], picked[1:], strict=True)]
         needed = max(_LEAST_EVIDENCE, -ndtri(_CHANCE / max(len(rules), 1)))
         related = any(rule.evidence > needed for rule in rules)
         found = np.zeros(picked.shape)
@@ -128,7 +133,7 @@ class Regression:
             lucks = [rule.most_luck(self._change_variance)] if rule and related else []
             if not self.eligible.all():
                 # A screen failure who has no marker would have met the rule as often as others do.
-                measured = ~np.isnan(columns[k]).any(1)
+                measured = columns[reads[k]].measured if rule else picked[0]
                 lucks += self._entry_luck(np.where(measured, picked[k], picked[k, measured].mean()))
             lucks = [luck for luck in lucks if luck.value > 0]
             if not lucks or not (inside := picked[k] & self.eligible).any():

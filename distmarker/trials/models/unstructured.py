@@ -13,7 +13,7 @@ import numpy as np
 _JITTER = 1e-8
 """Added to each variance, relative to the outcome's, so that an outcome without noise still has a fit."""
 _SPARE_SUBJECTS = 5
-_MOST_STEPS, _TOLERANCE = 60, 1e-6
+_MOST_STEPS, _TOLERANCE = 60, 1e-5
 
 
 @dataclass(frozen=True)
@@ -43,11 +43,12 @@ def _symmetric_basis(size: int) -> np.ndarray:
 
 def _summed_products(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """The sum over patterns of the Kronecker products of (P, a, b) and (P, c, d), as (a, c, b, d)."""
-    return np.tensordot(first, second, (0, 0)).transpose(0, 2, 1, 3)
+    products = first.reshape(len(first), -1).T @ second.reshape(len(second), -1)
+    return products.reshape(first.shape[1:] + second.shape[1:]).transpose(0, 2, 1, 3)
 
 
 class _Patterns:
-    """Sums over the subjects of each of P patterns of attendance."""
+    """Sums over the subjects of each of P patterns of attendance. The last is of every visit."""
 
     def __init__(self, covariates: np.ndarray, outcome: np.ndarray) -> None:
         seen = ~np.isnan(outcome)
@@ -132,8 +133,9 @@ def _supported_visits(seen: np.ndarray, width: int) -> list[int]:
     return visits
 
 
-def _converged(sums: _Patterns, outcome: np.ndarray) -> _Step | None:
-    covariance = np.diag(np.nanvar(outcome, axis=0) + _JITTER)
+def _converged(sums: _Patterns) -> _Step | None:
+    """Newton's method, from the covariance of those seen at every visit, drawn a little towards none."""
+    covariance = 0.98 * sums.yy[-1] / sums.counts[-1] + 0.02 * np.eye(sums.yy.shape[1])
     for _ in range(_MOST_STEPS):
         step = _Step(sums, covariance)
         covariance, moved = step.next_covariance()
@@ -157,7 +159,7 @@ def fit_repeated(covariates: np.ndarray, outcome: np.ndarray) -> RepeatedFit | N
         visits = np.array(supported[first:])
         used = (outcome - centre)[:, visits] / scale
         sums = _Patterns(covariates, used)
-        if at := _converged(sums, used):
+        if at := _converged(sums):
             coefficients = scale * at.coefficients
             coefficients[:, 0] += centre[visits]
             on_coefficients, on_variance = _influence(at, sums.of_subject, covariates, used)

@@ -47,11 +47,16 @@ def _corrected_gain(apparent: np.ndarray, in_bag: np.ndarray, out_of_bag: np.nda
     # A resample chooses as badly as half the subjects would, which hides real gains. So it chooses with
     # less of its noise, and is judged with more of the opposite noise: the two stay uncorrelated.
     choosing = apparent + _NOISE_KEPT * (in_bag - apparent)
-    judging = out_of_bag + (1 / _NOISE_KEPT - 1) * (in_bag.mean(0) - in_bag)
+    # Mean/SD is too high in few subjects, most of all out of bag. So the judgements are centred on the
+    # apparent gain less its bias, which the resamples show.
+    out_of_bag = np.where(np.isfinite(out_of_bag), out_of_bag, np.nan)
+    unbiased = 2 * apparent - in_bag.mean(0)
+    judging = (
+        unbiased + out_of_bag - np.nanmean(out_of_bag, 0) + (1 / _NOISE_KEPT - 1) * (in_bag.mean(0) - in_bag)
+    )
     judged = judging[np.arange(len(judging)), choosing.argmax(1)]
     judged = np.where(choosing.max(1) > 0, judged, 0)
     most = max(float(apparent.max()), 0)
-    # Few subjects are out of bag, which inflates mean/SD: the correction must never add to the gain.
     honest = min(float(judged[np.isfinite(judged)].mean()), most)
     # That gain has a median below the truth, for real markers and noise alike. A little of the apparent
     # gain restores it: the less, the more subgroups there were to choose from.

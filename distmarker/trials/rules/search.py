@@ -1,6 +1,6 @@
 """The searches that an analysis asks for on one outcome."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -34,9 +34,13 @@ class Search:
         """Whether nothing is chosen."""
         return self.direction_from == "fixed"
 
-    def columns(self, bounds: Bounds, who: np.ndarray, *, as_read: bool = False) -> np.ndarray:
-        """The (n, c) markers that `bounds` are on or, `as_read`, the table's columns behind them."""
-        names = Rule(self.name, bounds, self.scores).reads if as_read else columns_of(bounds)
+    def reads(self, bounds: Bounds) -> tuple[str, ...]:
+        """The table's columns behind `bounds`."""
+        return tuple(Rule(self.name, bounds, self.scores).reads)
+
+    def columns(self, bounds: Bounds, who: np.ndarray) -> np.ndarray:
+        """The (n, c) markers that `bounds` are on."""
+        names = columns_of(bounds)
         return np.array([self.values[name][who] for name in names]).reshape(len(names), who.sum()).T
 
 
@@ -65,16 +69,28 @@ def refuse_unfit(name: str, marker: np.ndarray, outcome: Outcome) -> None:
 
 
 def _end_to_keep(
-    asked: str, marker: np.ndarray, outcome: Outcome, analysis: Analysis
+    asked: str, population: Population, outcome: Outcome, analysis: Analysis
 ) -> tuple[str | None, str]:
     """The end, or None to learn it, and where it came from."""
     if ends := given(analysis.keep, asked):
         return ends[0].lower(), "given"
-    if asked.casefold() == "score":
+    name = population.spelling[asked]
+    marker = population.markers[name][outcome.eligible]
+    if asked.casefold() == "score" and name not in population.predictions:
         return "low", "default"
     if is_baseline(marker, start := outcome.follow_up.start):
         return "high" if correlation(marker, start) > 0 else "low", "impaired end"
     return None, "learned"
+
+
+def _learning(names: Iterable[str], population: Population, outcome: Outcome) -> float:
+    """As `Learned.learning`, for markers that were learned elsewhere. A weaker one is more noise."""
+    known = ~np.isnan(decline := outcome.measure.decline)
+    learned = (
+        population.markers[name][outcome.eligible] for name in population.cross_fitted.intersection(names)
+    )
+    links = (np.nan_to_num(correlation(marker[known], decline[known])) for marker in learned)
+    return 1 + max(((1 - link**2) ** 2 for link in links), default=0.0)
 
 
 def _combined(name: str, asked: list[str], population: Population, outcome: Outcome, seed: int) -> Search:
@@ -85,7 +101,12 @@ def _combined(name: str, asked: list[str], population: Population, outcome: Outc
     values[outcome.eligible] = learned.out_of_fold
     candidates = Candidates.cutoffs(name, learned.out_of_fold, "high")
     return Search(
-        name, candidates, "combined", columns | {name: values}, {name: learned.score}, learned.learning
+        name,
+        candidates,
+        "combined",
+        columns | {name: values},
+        {name: learned.score},
+        max(learned.learning, _learning(columns, population, outcome)),
     )
 
 
@@ -106,14 +127,22 @@ def searches(
     markers, keep = {}, {}
     for name, asked in {population.spelling[asked]: asked for asked in analysis.markers}.items():
         markers[name] = marker = population.markers[name][outcome.eligible]
-        keep[name], source = _end_to_keep(asked, marker, outcome, analysis)
+        keep[name], source = _end_to_keep(asked, population, outcome, analysis)
         middle = keep[name] == "middle"
         candidates = (
             Candidates.windows(name, marker) if middle else Candidates.cutoffs(name, marker, keep[name])
         )
-        yield Search(name, candidates, source, population.markers)
+        yield Search(
+            name, candidates, source, population.markers, learning=_learning([name], population, outcome)
+        )
     for name, columns in analysis.combinations.items():
         yield _combined(name, columns, population, outcome, analysis.seed)
     if analysis.pairs:
         name = " & ".join(markers) if len(markers) == 2 else "best pair"
-        yield Search(name, Candidates.pairs(markers, keep), "searched", population.markers)
+        yield Search(
+            name,
+            Candidates.pairs(markers, keep),
+            "searched",
+            population.markers,
+            learning=_learning(markers, population, outcome),
+        )

@@ -44,7 +44,7 @@ def measure_subgroups(
     picked, eligible = np.array([meeting(rule, values, who.sum()) for rule in rules]), outcome.eligible[who]
     members, amounts = picked[:, eligible], None
     if regression and isinstance(measure, MeanDecline):
-        amounts = regression.amounts(picked, [search.columns(rule, who, as_read=True) for rule in rules])
+        amounts = regression.amounts(picked, [search.reads(rule) for rule in rules], values)
     step, blocks = max(1, _TERMS_AT_ONCE // max(counts.shape)), []
     for block in (slice(first, first + step) for first in range(0, len(rules), step)):
         credited, weights = measure, counts if eligible.all() else counts[:, eligible]
