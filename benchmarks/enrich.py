@@ -1,14 +1,29 @@
-"""`enrich`'s resampling beside a plain pandas loop, and its growth with the number of subjects."""
+"""`enrich`'s resampling beside a plain pandas loop, and the whole MMRM command beside R's `mmrm`.
+
+R is timed if `Rscript` is on the path, and then needs the `mmrm` package.
+"""
+
+import shutil
+import subprocess
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.harness import main, race
+from benchmarks.harness import DISTMARKER, Command, Row, main, race
+from benchmarks.studies import root
 from distmarker.settings.trials import Analysis, Sizing
 from distmarker.workflows.enrich import measure_effects, size_tables
 
 OUTCOMES = [f"outcome{number}" for number in range(8)]
 SCALE = 2 * (1.959964 + 0.841621) ** 2 / 0.25**2
+TEN_FITS = """
+visits <- read.csv(commandArgs(TRUE)[1], stringsAsFactors = TRUE)
+visits$base <- ave(visits$y, visits$subject, FUN = function(y) y[1])
+visits <- transform(subset(visits, months > 0), visit = factor(months), change = y - base)
+fit <- function() mmrm::mmrm(change ~ 0 + visit + visit:base + us(visit | subject), visits)
+invisible(fit())
+cat(system.time(for (i in 1:10) fit())[["elapsed"]])
+"""
 
 
 def study(subjects):
@@ -45,6 +60,51 @@ def pandas_loop(scores, visits, resamples):
     return f"{np.ceil(sizes(table)[5][0]):.0f} ({low:.0f} to {high:.0f})"
 
 
+def repeated_measures(subjects):
+    """A table of baseline and six visits, with a tenth of them missed and a quarter of the subjects lost."""
+    random, months = np.random.default_rng(0), np.arange(0, 37, 6)
+    score = random.random(subjects)
+    slopes = 3 * (1 - score) + random.normal(0, 1.5, subjects)
+    values = (
+        random.normal(20, 4, (subjects, 1))
+        + np.outer(slopes, months / 12)
+        + random.normal(0, 1.5, (subjects, 7))
+    )
+    attended = (months < random.exponential(120, (subjects, 1))) & (random.random(values.shape) > 0.1)
+    who, visit = np.nonzero(attended | (months == 0))
+    table = {
+        "subject": [f"s{n}" for n in who],
+        "months": months[visit],
+        "y": values[who, visit],
+        "score": score[who],
+    }
+    path = root() / f"repeated-{subjects}.csv"
+    pd.DataFrame(table).to_csv(path, index=False)
+    return path
+
+
+def mmrm_rows(subjects, resamples, repeats):
+    """The whole process, with its report, against ten fits alone: R's start and first fit are not timed."""
+    table, out = repeated_measures(subjects), root() / "mmrm"
+    options = (
+        f"--outcome y --worse y=up --time months --time-unit months --horizon 36 --resamples {resamples}"
+    )
+    command = [*DISTMARKER, "enrich", table, table, "--design", "mmrm", *options.split(), "--out", out]
+    work = f"MMRM: {subjects:,} subjects, six visits"
+    rows = race(
+        work,
+        {f"distmarker, the whole command ({resamples:,} resamples × 10 cut-offs)": Command(command, (out,))},
+        repeats,
+    )
+    if shutil.which("Rscript"):
+        fits = (
+            subprocess.check_output(["Rscript", "-e", TEN_FITS.strip().replace("\n", "; "), table])
+            for _ in range(repeats)
+        )
+        rows.append(Row(work, "R's mmrm, ten fits", [float(seconds) for seconds in fits]))
+    return rows
+
+
 def run(quick):
     subjects, resamples, repeats = (100, 200, 1) if quick else (1000, 2000, 3)
     small, large = study(subjects), study(10 * subjects)
@@ -55,7 +115,7 @@ def run(quick):
     }
     return race(
         f"{resamples:,} resamples × 10 cut-offs × 8 outcomes × {subjects:,} subjects", contenders, repeats
-    )
+    ) + mmrm_rows(subjects, resamples, repeats)
 
 
 if __name__ == "__main__":

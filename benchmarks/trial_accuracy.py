@@ -71,7 +71,7 @@ def noise(runs, keep, resamples=RESAMPLES):
 
 
 def gain(runs, best, keep, resamples=RESAMPLES):
-    """The estimates and bounds where the best cut-off gives this reduction, and each reported rule's truth."""
+    """The estimates and bounds where the `best` reduction is this, and each reported rule's truth."""
     correlation = optimize.brentq(lambda r: best_reduction(0.3, r) - best, 0.01, 0.9)
     found = list(curves(lambda random: linear_study(random, 500, 0.3, correlation), runs, keep, resamples))
     signs = np.array([1 if advice.head["direction"] == "low" else -1 for advice in found])

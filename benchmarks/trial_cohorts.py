@@ -33,6 +33,7 @@ def effects_of(values, months, markers, *, fixed=(), entry=None, **settings):
         reasons=np.where(entry[1] if entry else np.ones(subjects, bool), "", "failed").astype(object),
         atypical=np.zeros(subjects, bool),
         notes=[],
+        columns={},
     )
     outcome = Outcome(population, Values("y", values[who, visit]), enrich.analysis)
     return analyse(population, [outcome], enrich.analysis, fixed), enrich

@@ -48,19 +48,15 @@ def _claims(runs, months, names, faster=0.0, entry=None, **settings):
         values, months, markers = lucky_starts(random, months, faster=faster)
         bound = (markers["own"], markers["own"] < entry) if entry is not None else None
         chosen = {name: markers[name] for name in names}
-        advice = advice_on(values, months, chosen, entry=bound, seed=seed, resamples=1000, **settings)
+        advice = advice_on(values, months, chosen, entry=bound, seed=seed, resamples=500, **settings)
         found.append(any(own.demonstrated for own in advice))
     return f"{np.mean(found):.1%}"
 
 
 def _fault_rows(scale):
     runs = 200 // scale
-    yield "A gain is claimed for", "Two visits", "Three", "Five", "Five, MMRM", "Five, slopes"
-    plans = [
-        ([0, 24], "change"),
-        ([0, 12, 24], "change"),
-        *((VISITS, own) for own in ("change", "mmrm", "slope")),
-    ]
+    yield "A gain is claimed for", "Two visits", "Three", "Five, MMRM"
+    plans = [([0, 24], "change"), ([0, 12, 24], "change"), (VISITS, "mmrm")]
     for title, names, options in [
         ("A subscore or a rounded copy", ["half", "rounded"], {}),
         ("The best scores on the outcome itself", ["own"], {"keep": ["own=low"]}),
@@ -69,13 +65,10 @@ def _fault_rows(scale):
             ["half", "level"],
             {"combine": ["c=half,level"]},
         ),
-        ("Those two as a pair", ["half", "level"], {"pairs": True}),
         ("The true level, after a bound on the outcome", ["level"], {"entry": -1}),
         ("A real gain: better starters decline faster", ["level"], {"faster": 1.0}),
     ]:
-        cheap = [plan for plan in plans if "pairs" not in options or plan[1] == "change"]
-        cells = [_claims(runs, months, names, design=design, **options) for months, design in cheap]
-        yield title, *cells, *["not run"] * (len(plans) - len(cheap))
+        yield title, *(_claims(runs, months, names, design=design, **options) for months, design in plans)
 
 
 def _observed(people, random, untidy, design):

@@ -66,7 +66,6 @@ def noise(runs, search, resamples=1000):
     """For each run, whether any gain is claimed, and the reduction of the search's own first row."""
     names = [f"n{number}" for number in range(20)]
     settings = {
-        "Cut-offs": {},
         "Windows": {"keep": [f"{name}=middle" for name in names]},
         "Pairs": {"pairs": True},
         "A learned score": {"combine": [f"score={','.join(names)}"]},
@@ -84,7 +83,7 @@ def noise(runs, search, resamples=1000):
 
 def _noise_rows(scale):
     yield "Search of 20 noise columns", "Any gain claimed", "Median reduction"
-    for search in ("Cut-offs", "Windows", "Pairs", "A learned score"):
+    for search in ("Windows", "Pairs", "A learned score"):
         claimed, reductions = np.array(list(noise(1000 // scale, search, 500))).T
         yield search, f"{claimed.mean():.1%}", f"{np.median(reductions):.2f}"
 

@@ -16,7 +16,7 @@ from distmarker.report.part import Part, in_words, method_name
 from distmarker.trials.wording import count, factor
 
 PAGE = "report.html"
-_PATHS = {"image", "mask", "resample", "like", "reference", "prior"}
+_PATHS = {"image", "mask", "resample", "like", "reference", "prior", "rule_from"}
 """Settings that may hold a path, which can name a person, a site or a server."""
 
 

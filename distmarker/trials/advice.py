@@ -127,7 +127,8 @@ class Advice:
 
     def rule(self) -> Rule | None:
         """The advised rule, or else the best that was tried; None if no subgroup was large enough."""
-        if not (bounds := tuple(Condition(*own) for own in self.best.course["rule"])):
+        course = self.courses[-1] if self.is_fixed else self.best.course
+        if not (bounds := tuple(Condition(*own) for own in course["rule"])):
             return None
         scores = {name: Score(**score) for name, score in self.head["scores"].items()}
         where = tuple(conditions(self.sizer.analysis.where))

@@ -25,6 +25,7 @@ from distmarker.trials.rules.search import Search, refuse_unfit, searches
 from distmarker.trials.rules.subgroups import Subgroups, measure_subgroups
 
 _OTHER_WINDOWS = (3.0, 6.0, 12.0)
+_WIDE_SEARCHES = ("middle", "pair")
 
 
 def _signed(row: Row, outcome: Outcome) -> Row:
@@ -127,6 +128,15 @@ def _measured(asked: Sequence[Search], outcome: Outcome, analysis: Analysis) -> 
         yield measure_subgroups(search, outcome, measure, regression, counts)
 
 
+def _critical_values(measured: Sequence[Subgroups]) -> list[float]:
+    """A marker's cut-offs are judged alone. Asking for windows or pairs makes all the searches one."""
+    if any(side in _WIDE_SEARCHES for found in measured for side in found.search.candidates.sides[1:2]):
+        return [critical_value([found.gains for found in measured if not found.search.is_fixed])] * len(
+            measured
+        )
+    return [critical_value([found.gains]) for found in measured]
+
+
 def analyse(
     population: Population, outcomes: Sequence[Outcome], analysis: Analysis, fixed: Sequence[Rule] = ()
 ) -> Effects:
@@ -134,21 +144,24 @@ def analyse(
     for outcome in outcomes:
         for name, values in population.markers.items():
             refuse_unfit(name, values[outcome.eligible], outcome)
-    effects = Effects(analysis, population.timeline.rule, notes=list(population.notes))
+    effects = Effects(
+        analysis, population.timeline.rule, notes=list(population.notes), columns=population.columns
+    )
     for outcome in outcomes:
         measured = list(_measured(list(searches(population, outcome, analysis, fixed)), outcome, analysis))
-        chosen = [found.gains for found in measured if not found.search.is_fixed]
-        critical, curves = critical_value(chosen) if chosen else math.nan, {}
-        for found in measured:
+        curves = {}
+        for found, critical in zip(measured, _critical_values(measured), strict=True):
             curves[found.search.name] = curve = trace_curve(found, outcome.eligible, critical)
             _record(effects, found, curve, outcome)
         _describe_sample(effects, population, outcome, curve.rows[0].get("regression", 0.0))
         for name, other in combinations(curves, 2):
             label = {"marker": name, "other": other, "outcome": outcome.name}
             effects.ratios += [label | row for row in compare(curves[name], curves[other])]
-    if len(outcomes) > 1:
-        effects.notes.append(
-            f"The intervals allow for the choice of marker and rule, but not for picking the best of these "
-            f"{len(outcomes)} outcomes."
-        )
+    if (tried := sum(head["direction_from"] != "fixed" for head in effects.headlines)) > 1:
+        together = any(head["direction"] in _WIDE_SEARCHES for head in effects.headlines)
+        if not together or len(outcomes) > 1:
+            among = f"{len(outcomes)} outcomes" if together else f"{tried} pairs of marker and outcome"
+            effects.notes.append(
+                f"Each interval allows for the choice of rule, but not for picking the best of these {among}."
+            )
     return effects

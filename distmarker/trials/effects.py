@@ -36,6 +36,8 @@ class Effects:
     """Per outcome, reason and baseline variable: those left out beside those kept."""
     notes: list[str] = field(default_factory=list)
     """Cautions, in plain words."""
+    columns: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """Per marker and criterion: its plausible limits or its categories, and whether a model scored it."""
     layout: int = 2
     """1 for effects that release 0.2.0 saved, which are sized and priced as they were then."""
 

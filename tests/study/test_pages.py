@@ -131,6 +131,6 @@ def test_real_visits_with_no_scans(blank, real_data, cli):
     page = blank.out / "report.html"
     assert sections(page) == ["answer", "left-out", "enrichment", "methods"]
     assert words(page, "answer").startswith(
-        "No demonstrated gain from nWBV: enrol everyone Subjects per arm 4,646"
+        "No demonstrated gain from nWBV: enrol everyone Subjects per arm 4,471"
     )
     assert "OAS2" not in source(page)

@@ -3,6 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from distmarker.inputs.conditions import meeting
 from distmarker.inputs.follow_up.earlier_subjects import digests
 from distmarker.inputs.follow_up.scores import baseline_rows, flags
 from distmarker.inputs.follow_up.timeline import place_visits
+from distmarker.inputs.known_values import known_values
 from distmarker.inputs.subject_ids import align_subjects
 from distmarker.inputs.table_text import name_key
 from distmarker.inputs.tables import Table, parse_missing, unmatched
@@ -59,6 +61,12 @@ class _Joined:
     def numbers(self, table: Table, column: str) -> np.ndarray:
         """Per subject, at baseline."""
         return at(table.numbers(column, self.codes), self.rows[table])
+
+    def described(self, table: Table, column: str, *, as_number: bool) -> dict[str, Any]:
+        """A column's ordinary values at baseline, and which command `scored` its table, if one did."""
+        rows, scored = self.rows[table], "validate" if flags(table, "out_of_fold").any() else ""
+        known = known_values(table.take(rows[rows >= 0]), column, self.codes, as_number=as_number)
+        return known | {"scored": scored or ("score" if table.has("in_training") else "")}
 
     def among(self, numbers: np.ndarray) -> np.ndarray:
         """A mask of the subjects with these numbers."""
@@ -142,11 +150,19 @@ def assemble(
     scored = {column: markers[column][reasons == ""] for table, column in sources.values() if table is scores}
     cross_fitted = frozenset(scored if flags(scores, "out_of_fold").any() else ())
     from_model = scored if scores.has("in_training") else {}
+    described = {
+        condition.column: joined.described(*source, as_number=any(each.is_bound for each in own))
+        for source, own in wanted.items()
+        for condition in own
+    }
+    for name, (table, column) in sources.items():
+        described[name] = described[column] = joined.described(table, column, as_number=True)
     population = Population(
         ids=joined.subjects.to_numpy(),
         timeline=joined.timeline,
         markers=markers,
         spelling={name: column for name, (_, column) in sources.items()},
+        columns=described,
         criteria=criteria,
         candidates=~(others | trained | seen),
         reasons=reasons,

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -52,6 +53,8 @@ class Population:
     """Why a subject is left out of every outcome; '' if it is not."""
     atypical: np.ndarray
     notes: list[str]
+    columns: dict[str, dict[str, Any]]
+    """The ordinary values of each column that a rule may use, which a locked rule checks candidates by."""
     cross_fitted: frozenset[str] = frozenset()
     """The markers that were learned from these subjects' outcomes, out of fold."""
     predictions: frozenset[str] = frozenset()

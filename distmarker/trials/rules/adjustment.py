@@ -29,7 +29,8 @@ def adjustment(measure: MeanDecline, inside: np.ndarray, markers: np.ndarray, sd
     after, freedom = _residual(np.column_stack([already, markers])[rows], measure.decline[rows])
     if freedom == freedom_before or after <= 0:
         return {"explained": 0.0, "explained_p": 1.0}
-    share = (before / freedom_before - after / freedom) / sd**2
+    # Subjects' own slopes vary more than the trial's would. The larger variance gives the smaller share.
+    share = (before / freedom_before - after / freedom) / max(sd**2, before / freedom_before)
     statistic = max(before - after, 0) / (freedom_before - freedom) / (after / freedom)
     return {
         "explained": float(np.clip(share, 0, _MOST_EXPLAINED)),

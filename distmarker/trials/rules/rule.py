@@ -61,6 +61,11 @@ class Rule:
         )
         return list(dict.fromkeys(name for names in own for name in names))
 
+    @property
+    def columns(self) -> list[str]:
+        """All that is asked of a candidate: what the bounds read, and then the entry criteria."""
+        return list(dict.fromkeys([*self.reads, *columns_of(self.where)]))
+
     def to_json(self) -> dict[str, Any]:
         """Plain data, with no subject's ID or row."""
         return asdict(self)
