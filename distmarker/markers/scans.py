@@ -89,11 +89,14 @@ class Scans:
     columns: np.ndarray | range
     """The store's column of each of the marker's voxels; -1 for one that is background in every scan."""
     steps: tuple[Step, ...] = ()
+    roughness: np.ndarray | None = None
+    """Each scan's, where ingest measured it."""
 
     @classmethod
     def whole(cls, modality: Modality, rows: np.ndarray) -> Self:
         """The view of all of a modality's voxels."""
-        return cls(modality.values, rows, range(len(modality.voxels)))
+        roughness = None if modality.roughness is None else modality.roughness[rows]
+        return cls(modality.values, rows, range(len(modality.voxels)), roughness=roughness)
 
     @classmethod
     def at(
@@ -120,7 +123,7 @@ class Scans:
             raise UserError(
                 f"The cohort lacks {lacking:,} of the model's {len(voxels):,} voxels of {name!r}. {remedy}"
             )
-        return cls(modality.values, rows, np.where(absent, -1, columns).astype(np.int32))
+        return replace(cls.whole(modality, rows), columns=np.where(absent, -1, columns).astype(np.int32))
 
     @property
     def width(self) -> int:
@@ -138,7 +141,8 @@ class Scans:
 
     def take(self, places: np.ndarray | slice) -> "Scans":
         """The view of some of the scans."""
-        return replace(self, rows=self.rows[places], steps=_narrowed(self.steps, places))
+        roughness = None if self.roughness is None else self.roughness[places]
+        return replace(self, rows=self.rows[places], steps=_narrowed(self.steps, places), roughness=roughness)
 
     def spans(self, height: int) -> list[slice]:
         """The places of the scans within each `height` rows of the store, so that no chunk is read twice."""

@@ -13,7 +13,7 @@ from distmarker.markers.costs import reading_bytes
 from distmarker.markers.method import Reader, StoredModality, find_method
 from distmarker.markers.models import stored_problems
 from distmarker.markers.new_sites import NewSites
-from distmarker.markers.preparation import typicality
+from distmarker.markers.preparation import smoothness, typicality
 from distmarker.markers.preparation.harmonisation import SiteEffects
 from distmarker.markers.preparation.kinds import Kind
 from distmarker.markers.preparation.levels import measure
@@ -151,7 +151,8 @@ def score_scans(
             found = first.run(runner, own, recipe, design)
             read += found["read"]
             levels.append(recipe.true_levels(found["levels"]))
-            unlikeness.append(found["unlikeness"])
+            blurred = smoothness.unlikeness(modality.details.get("log_roughness"), scans[number].roughness)
+            unlikeness.append(np.maximum(found["unlikeness"], blurred))
             prepared.append(replace(own, steps=recipe.steps(found["levels"])))
             seen.append(own if calibration.levels[number] else prepared[-1])
         outputs.append(scorer.output(runner, prepared, design, read))

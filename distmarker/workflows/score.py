@@ -52,8 +52,8 @@ def score(
         table["harmonised"] = table.index.isin(matched.rows[~matched.unharmonised])
     if table["atypical"].any():
         log.warning(
-            "Unlike the training scans, so check their orientation, registration, tracer and covariates "
-            "before trusting their scores: %s.",
+            "Unlike the training scans, so check their orientation, registration, smoothing, tracer and "
+            "covariates before trusting their scores: %s.",
             listing(table["subject"][table["atypical"]]),
         )
     return write_csv(out, table)

@@ -8,7 +8,7 @@ import numpy as np
 
 from distmarker.cluster import Runner
 from distmarker.errors import UserError, listing
-from distmarker.markers.preparation import measures, typicality
+from distmarker.markers.preparation import measures, smoothness, typicality
 from distmarker.markers.preparation.choice import choose_recipe, copied
 from distmarker.markers.preparation.kinds import Kind
 from distmarker.markers.preparation.levels import LevelFeature
@@ -148,10 +148,20 @@ def _unlikeness(measured: Measures, recipe: Recipe, training: np.ndarray) -> np.
     return found
 
 
+def _usual_roughness(prepared: Prepared, split: Split) -> list[float] | None:
+    return (
+        None
+        if prepared.recipe.kind is Kind.SPARSE
+        else smoothness.learn(prepared.scans.take(split.training).roughness)
+    )
+
+
 def unlikeness(runner: Runner, prepared: Prepared, split: Split) -> np.ndarray:
     """How unlike the split's training scans each of its rows is, as a multiple of the limit."""
     (found,) = runner.map(partial(_unlikeness, prepared.measures, prepared.recipe), [split.training])
-    return found
+    return np.maximum(
+        found, smoothness.unlikeness(_usual_roughness(prepared, split), prepared.scans.roughness)
+    )
 
 
 def save_preparation(runner: Runner, prepared: Prepared, split: Split, folder: Folder) -> dict[str, Any]:
@@ -164,6 +174,8 @@ def save_preparation(runner: Runner, prepared: Prepared, split: Split, folder: F
         "grid": prepared.grid and prepared.grid.to_json(),
         "voxels": len(prepared.voxels),
     }
+    if usual := _usual_roughness(prepared, split):
+        entry["log_roughness"] = usual
     if prepared.features:
         folder.write_json("features.json", prepared.features.to_json())
         entry["named"] = True
