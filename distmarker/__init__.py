@@ -24,15 +24,21 @@ if TYPE_CHECKING:
     from distmarker.settings.onset import OnsetSettings as OnsetSettings
     from distmarker.settings.trials import Enrich as Enrich
     from distmarker.settings.trials import SampleSize as SampleSize
+    from distmarker.settings.trials import Sizing as Sizing
     from distmarker.store.cohort import Cohort as Cohort
     from distmarker.store.cohort_dataset import open_dataset as open_dataset
     from distmarker.workflows.enrich import enrich as enrich
+    from distmarker.workflows.enrich import measure_effects as measure_effects
+    from distmarker.workflows.enrich import read_effects as read_effects
+    from distmarker.workflows.enrich import size_tables as size_tables
     from distmarker.workflows.ingest import ingest as ingest
+    from distmarker.workflows.lock import lock as lock
     from distmarker.workflows.maps import maps as maps
     from distmarker.workflows.onset import fit_onset as fit_onset
     from distmarker.workflows.onset import predict_onset as predict_onset
     from distmarker.workflows.sample_size import sample_size as sample_size
     from distmarker.workflows.score import score as score
+    from distmarker.workflows.screen import screen as screen
     from distmarker.workflows.study import run_study as run_study
     from distmarker.workflows.train import train as train
     from distmarker.workflows.validate import validate as validate
@@ -53,6 +59,8 @@ _HOMES = {
     "OnsetSettings": "settings.onset",
     "Enrich": "settings.trials",
     "SampleSize": "settings.trials",
+    "Sizing": "settings.trials",
+    **dict.fromkeys(("measure_effects", "read_effects", "size_tables"), "workflows.enrich"),
     "Cohort": "store.cohort",
     "open_dataset": "store.cohort_dataset",
     "run_study": "workflows.study",
@@ -60,7 +68,7 @@ _HOMES = {
     "predict_onset": "workflows.onset",
     **{
         job: f"workflows.{job}"
-        for job in ("ingest", "train", "score", "validate", "maps", "enrich", "sample_size")
+        for job in ("ingest", "train", "score", "validate", "maps", "enrich", "sample_size", "lock", "screen")
     },
 }
 

@@ -28,6 +28,8 @@ _COMMANDS = {
     "regions": "Export regional means or volumes from a cohort.",
     "sample-size": "Size a trial, or find its power or the slowing it can detect.",
     "enrich": "Find whom to enrol, and how many.",
+    "lock": "Freeze a rule and its models, to send to trial sites.",
+    "screen": "Answer yes, no or check for candidates, by a locked rule.",
     "onset": "Fit and predict years to onset.",
     "inspect": "Describe or verify a cohort, a model or another result.",
 }

@@ -25,6 +25,7 @@ ENTRIES: dict[str, tuple[str, ...]] = {
         *_named(".csv", "enrichment summary ratios windows checks exclusions left_out"),
         *("effects.json", "enrichment.png", "report.html"),
     ),
+    "rule": ("model-[0-9]*",),
     "onset": (
         *_named(".csv", "calibration comparison components folds held_out relevance search"),
         *_named(".png", "components predicted relevance search"),

@@ -12,6 +12,7 @@ from distmarker.store.cohort import Cohort
 from distmarker.store.folder import Folder, Location
 from distmarker.store.model import Model
 from distmarker.store.record import Record, read_record
+from distmarker.store.rule import LockedRule
 from distmarker.store.study import check_stages
 from distmarker.store.verify import NOT_CHECKED_IN_FORMAT_1, damaged_files, listed_files
 
@@ -53,4 +54,6 @@ def inspect(
         return facts | Cohort.open(path).describe()
     if record["kind"] == "marker":
         return facts | summary(Model.open(path))
+    if record["kind"] == "rule":
+        return facts | LockedRule.open(path).describe()
     return facts | {key: value for key, value in record.items() if key not in _DIGESTS}

@@ -6,8 +6,11 @@ from distmarker.errors import UserError
 from distmarker.settings.conditions import conditions
 from distmarker.settings.trials import Analysis, Enrich
 from distmarker.store.folder import Location, fingerprint
+from distmarker.store.record import read_record
 from distmarker.store.result import open_result
-from distmarker.trials.advice import advise
+from distmarker.store.rule import KIND as LOCKED
+from distmarker.store.rule import LockedRule
+from distmarker.trials.advice import Advice, advise
 from distmarker.trials.effects import Effects
 from distmarker.trials.rules.confirmation import cautions, to_confirm
 from distmarker.trials.rules.rule import Rule, columns_of
@@ -33,11 +36,19 @@ class Fixed:
         return fingerprint([rule.to_json() for rule in self.rules], self.subjects)
 
 
-def read_rules(path: Location) -> list[Rule]:
-    """The rule of each row of a result's summary: the advised one, or else the best that was tried."""
+def read_advice(path: Location) -> list[Advice]:
+    """What each row of a result's summary was made from."""
     folder, record = open_result(path, KIND)
-    sizer = Sizer(Effects.from_json(folder.read_json(EFFECTS)), Enrich.without_ignored(record["settings"]))
-    if not (rules := [rule for advice in advise(sizer) if (rule := advice.rule())]):
+    return advise(
+        Sizer(Effects.from_json(folder.read_json(EFFECTS)), Enrich.without_ignored(record["settings"]))
+    )
+
+
+def read_rules(path: Location) -> list[Rule]:
+    """A locked rule, or that of each row of a summary: the advised one, or else the best that was tried."""
+    if read_record(path, KIND, LOCKED)["kind"] == LOCKED:
+        return [LockedRule.open(path).rule]
+    if not (rules := [rule for advice in read_advice(path) if (rule := advice.rule())]):
         raise UserError(f"{path} holds no rule: none of its subgroups was large enough to be chosen.")
     return rules
 
@@ -49,7 +60,7 @@ def fixed_rules(analysis: Analysis) -> Fixed:
     if not analysis.rule_from:
         return Fixed()
     rules = to_confirm(read_rules(analysis.rule_from), analysis)
-    folder, record = open_result(analysis.rule_from, KIND)
+    folder, record = open_result(analysis.rule_from)
     listed = SUBJECTS in record["files"]
     subjects = folder.read_json(SUBJECTS)["digests"] if listed else []
     return Fixed(rules, subjects, list(cautions(rules, analysis, overlap_checked=listed)))

@@ -10,7 +10,7 @@ from distmarker.errors import UserError, listing
 
 Covariates = Mapping[str, np.ndarray]
 """Floats with NaN for missing, or categories (objects) with "" for missing."""
-_FAR = 6
+FAR = 6
 """Training SDs beyond which an adjustment is a guess."""
 
 
@@ -67,7 +67,7 @@ class Design:
         for name, term in self.terms.items():
             if "mean" in term:
                 values = covariates[name][rows]
-                distance = np.abs(values - term["mean"]) / (_FAR * term["sd"])
+                distance = np.abs(values - term["mean"]) / (FAR * term["sd"])
                 if np.median(distance) > 1:
                     raise UserError(
                         f"{name!r} is typically {np.median(values):.4g} here, and was {term['mean']:.4g} "

@@ -1,0 +1,1 @@
+"""Locks a rule, and asks of each candidate whether it holds."""
