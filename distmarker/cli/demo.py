@@ -13,7 +13,7 @@ def command(
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
-    """Run a whole study on simulated data, from the scans to a trial size and a report.
+    """Run a whole study on simulated data, from the scans to a trial size and a new person screened.
 
     Args:
         directory: The folder to write.

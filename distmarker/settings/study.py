@@ -81,6 +81,25 @@ class OnsetSection(OnsetSettings):
     table: str = Field(description="Table of the target and its features, such as regional volumes.")
 
 
+class LockSection(Settings):
+    """[lock]."""
+
+    marker: str | None = Field(None, description="The marker whose rule to lock. Default: the first.")
+    outcome: str | None = Field(None, description="The outcome whose rule to lock. Default: the first.")
+    drop: str | list[str] | None = Field(
+        None, description="Columns in the where of [enrich] that are no criteria for candidates."
+    )
+
+    site_reference: str | None = Field(None, description="A cohort of new sites, for a harmonised model.")
+
+
+class ScreenSection(Settings):
+    """[screen]."""
+
+    table: str = Field(description="The candidates, with scans in the columns named after the modalities.")
+    id: str | None = Field(None, description="Column of IDs. Default: the one that plainly is.")
+
+
 class ReportSettings(Settings):
     """[report]."""
 
@@ -99,6 +118,8 @@ SECTIONS: dict[str, type[Settings]] = {
     "train": TrainSection,
     "enrich": EnrichSection,
     "onset": OnsetSection,
+    "lock": LockSection,
+    "screen": ScreenSection,
     "report": ReportSettings,
     "compute": Compute,
 }
@@ -146,6 +167,8 @@ class Study:
     train: TrainSection | None = None
     enrich: EnrichSection | None = None
     onset: OnsetSection | None = None
+    lock: LockSection | None = None
+    screen: ScreenSection | None = None
     default_markers: bool = False
     """Whether [enrich] names no marker."""
 
@@ -208,6 +231,7 @@ def _missing_stages(study: Study) -> list[str]:
         "Markers need scans: add [ingest], or cohort at the top of the file.": markers and not scans,
         "[marker] does nothing alone: add [validate], [train] or both.": study.marker and not markers,
         "[enrich] scores_from needs [train] for 'model', and [validate] for 'validation'.": not source,
+        "[lock] and [screen] need a rule: add [enrich].": study.lock and not enrich,
         "[enrich] takes scores or scores_from, not both.": enrich and enrich.scores and enrich.scores_from,
     }
     return [text for text, applies in faults.items() if applies]
@@ -243,12 +267,18 @@ def _out_of_fold_by_default(sections: dict[str, dict[str, Any]]) -> None:
         sections["validate"] = {"method": sections.get("train", {}).get("method", TrainSection().method)}
 
 
+def _names_markers(enrich: Mapping[str, Any]) -> bool:
+    return any(enrich.get(key) for key in ("marker", "combine", "rule", "rule_from"))
+
+
 def parse_study(given: Mapping[str, Any], name: str, seed: int | None = None) -> Study:
     """Check a parsed study file whole, and refuse it with every fault. `seed` replaces the file's seeds."""
     problems: list[str] = []
     sections, built = _split(given, problems), dict[str, Any]()
     if "marker" not in sections and sections.keys() & {"validate", "train"}:
         sections["marker"] = {}
+    if "screen" in sections:
+        sections.setdefault("lock", {})
     _out_of_fold_by_default(sections)
     for section, kind in SECTIONS.items():
         if section not in sections or (section == "validate" and "marker" not in built):
@@ -257,7 +287,7 @@ def parse_study(given: Mapping[str, Any], name: str, seed: int | None = None) ->
         if "seed" in kind.model_fields:
             values = {"seed": built["top"].seed if "top" in built else 0} | values
             values |= {} if seed is None else {"seed": seed}
-        if section == "enrich" and not values.get("marker"):
+        if section == "enrich" and not _names_markers(values):
             values["marker"] = _default_markers(built, values, "onset" in sections, problems)
         try:
             built[section or "top"] = kind.without_ignored(
@@ -267,7 +297,7 @@ def parse_study(given: Mapping[str, Any], name: str, seed: int | None = None) ->
             lines = flags_as_keys(explain(error)).splitlines()
             problems += [f"[{section}] {line}" if section else line for line in lines]
     if not problems:
-        study = Study(**built, default_markers=not sections.get("enrich", {}).get("marker"))
+        study = Study(**built, default_markers=not _names_markers(sections.get("enrich", {})))
         problems = _missing_stages(study) or _unread_marker_keys(study, sections.get("marker", {}))
     if problems:
         raise UserError("\n  ".join([f"{name} cannot be run:", *problems]))

@@ -11,6 +11,8 @@ from distmarker.store.record import FORMAT, RECORD, Record, read_record
 from distmarker.store.verify import Listed, listed_files
 
 LEDGER = "stages.json"
+RULE, SCREENING = "rule", "screening"
+"""The stages of [lock] and [screen]."""
 
 Stages = dict[str, dict[str, Any]]
 """By stage: the `key` of what it was made from, the digest of its `result`, its `inputs` and `versions`."""
@@ -18,7 +20,8 @@ Stages = dict[str, dict[str, Any]]
 
 def entry_name(stage: str) -> str:
     """A stage's file or folder."""
-    return "cohort.zarr" if stage == "cohort" else f"{stage}.csv" if stage.endswith("-scores") else stage
+    is_table = stage == SCREENING or stage.endswith("-scores")
+    return "cohort.zarr" if stage == "cohort" else f"{stage}.csv" if is_table else stage
 
 
 def read_ledger(folder: Folder) -> Stages | None:

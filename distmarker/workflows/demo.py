@@ -11,7 +11,7 @@ from distmarker.settings.simulate import SimulateSettings
 from distmarker.store.clashes import refuse_existing
 from distmarker.store.folder import Folder, Location
 from distmarker.store.record import RECORD, read_record
-from distmarker.workflows.simulate import simulate
+from distmarker.workflows.simulate import simulate, simulate_candidate
 from distmarker.workflows.study import StudyResult, run_study
 from distmarker.workflows.study.text import simulated_study
 
@@ -20,6 +20,7 @@ log = logging.getLogger("distmarker")
 SIZE = {"subjects": 450, "voxels": 20_000, "modalities": 2}
 """Only the size differs from the simulator's defaults."""
 _DATA, _STUDY = "data", "study.toml"
+_NEW, _CANDIDATES = "new", "candidates.csv"
 
 
 def demo(
@@ -46,6 +47,10 @@ def demo(
     )
     if overwrite or not earlier or earlier["settings"] != settings.model_dump(mode="json"):
         earlier = simulate(data.url, settings, compute=compute, overwrite=overwrite)
+    simulate_candidate(data / _NEW, settings, _CANDIDATES)
     if overwrite or not folder.exists(_STUDY):
-        folder.write(_STUDY, simulated_study(earlier["modalities"], seed, f"{_DATA}/", out="."))
+        table = f"{_DATA}/{_NEW}/{_CANDIDATES}"
+        folder.write(
+            _STUDY, simulated_study(earlier["modalities"], seed, f"{_DATA}/", candidates=table, out=".")
+        )
     return run_study(folder.address(_STUDY), compute=compute, overwrite=overwrite)

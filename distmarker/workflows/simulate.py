@@ -1,6 +1,7 @@
 """Writes a simulated study: scans, a mask, an atlas, the planted truth and the tables."""
 
 from functools import partial
+from itertools import count
 
 import pandas as pd
 
@@ -51,20 +52,20 @@ def _write_maps(folder: Folder, settings: SimulateSettings) -> None:
         folder.write(f"truth_{name}.nii.gz", nifti_bytes(brain.volume(planted(brain, name)), grid))
 
 
+def _subject_row(one: Subject, settings: SimulateSettings) -> dict[str, object]:
+    return {
+        "subject": one.name,
+        "diagnosis": one.diagnosis,
+        "age": one.age,
+        "sex": one.sex,
+        "site": f"site{one.site + 1}",
+    } | {name: _scan_path(one, name) for name in _modalities(settings)}
+
+
 def _write_tables(folder: Folder, settings: SimulateSettings, subjects: list[Subject]) -> None:
     clinical = [clinical_rows(one, settings) for one in subjects]
     tables = {
-        "subjects": [
-            {
-                "subject": one.name,
-                "diagnosis": one.diagnosis,
-                "age": one.age,
-                "sex": one.sex,
-                "site": f"site{one.site + 1}",
-            }
-            | {name: _scan_path(one, name) for name in _modalities(settings)}
-            for one in subjects
-        ],
+        "subjects": [_subject_row(one, settings) for one in subjects],
         "visits": [visit for visits, _ in clinical for visit in visits],
         "regions": [volumes for _, volumes in clinical],
         "truth": [
@@ -75,6 +76,14 @@ def _write_tables(folder: Folder, settings: SimulateSettings, subjects: list[Sub
     }
     for name, rows in tables.items():
         folder.write(f"{name}.csv", csv_bytes(pd.DataFrame(rows)))
+
+
+def simulate_candidate(folder: Folder, settings: SimulateSettings, table: str) -> None:
+    """Write the scans of the first person with MCI whom the study did not include, and a `table` of them."""
+    later = (draw_subject(number, settings) for number in count(settings.subjects))
+    person = next(one for one in later if one.diagnosis == "MCI")
+    _write_scans(folder, settings, [person])
+    folder.write(table, csv_bytes(pd.DataFrame([_subject_row(person, settings)])))
 
 
 def simulate(

@@ -58,5 +58,6 @@ def directed(study: Study, subjects: Subjects, declines: Declines) -> Study:
         return study
     given = {name.casefold() for name, _ in pairs(study.enrich.keep)}
     end = "high" if agreement > 0 else "low"
-    keep = [f"{name}={end}" for name in imaging_markers(study) if name.casefold() not in given]
+    searched = [name for name in imaging_markers(study) if name in study.enrich.markers]
+    keep = [f"{name}={end}" for name in searched if name.casefold() not in given]
     return replace(study, enrich=study.enrich.model_copy(update={"keep": [*study.enrich.keep, *keep]}))

@@ -16,8 +16,10 @@ PATHS = {
     "marker": ("reference", "prior"),
     "validate": ("reference", "prior"),
     "train": ("atlas", "names"),
-    "enrich": ("visits", "scores"),
+    "enrich": ("visits", "scores", "rule_from"),
     "onset": ("table",),
+    "lock": ("site_reference",),
+    "screen": ("table",),
     "compute": ("tls_ca", "tls_cert", "tls_key"),
 }
 """The keys that may hold a path, by section."""

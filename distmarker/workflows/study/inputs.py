@@ -9,6 +9,7 @@ from distmarker.cohorts.labels import read_target, subject_table
 from distmarker.errors import UserError
 from distmarker.inputs.conditions import rows_where
 from distmarker.inputs.covariates import categorical_columns, read_covariates
+from distmarker.inputs.subject_ids import find_id
 from distmarker.inputs.tables import Table, parse_missing, read_table
 from distmarker.markers.method import find_method
 from distmarker.settings.ingest import IngestSettings
@@ -160,6 +161,14 @@ def read_inputs(study: Study, name: str, ledger: Ledger) -> Inputs:
         if study.onset:
             with checking("onset"):
                 _check_onset(inputs, study, ledger)
+        if study.lock:
+            from distmarker.workflows.study.screening import check_lock
+
+            with checking("lock"):
+                check_lock(study)
+        if study.screen:
+            with checking("screen"):
+                find_id(read_table(study.screen.table), study.screen.id)
     if problems:
         raise UserError("\n  ".join([f"{name} cannot be run:", *problems]))
     return inputs

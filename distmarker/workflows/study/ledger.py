@@ -100,6 +100,11 @@ class Ledger:
             return False
         return not damaged_files(self.folder, listed_files(self.folder, record))
 
+    def discard(self, *stages: str) -> None:
+        """Remove what earlier runs made of stages that now have no result."""
+        for stage in self._saved.keys() & stages:
+            self.folder.remove(entry_name(stage))
+
     def run(
         self, stage: str, inputs: Mapping[str, str], settings: object, work: Callable[[str], object]
     ) -> str:

@@ -14,6 +14,7 @@ from distmarker.inputs.tables import Table, parse_missing
 from distmarker.inputs.trial_tables import offers
 from distmarker.settings.study import ONSET, Study, only
 from distmarker.settings.trials import Enrich, pairs
+from distmarker.workflows.rules import fixed_rules
 from distmarker.workflows.study.onset_marker import beside_scans
 
 
@@ -40,10 +41,17 @@ class Subjects:
         return Table(pd.DataFrame(columns).assign(**{name: self.table.text(name) for name in times}))
 
 
+def columns_read(study: Study) -> list[str]:
+    """The markers, and the columns that a learned score or a fixed rule reads."""
+    assert study.enrich
+    fixed = [name for rule in fixed_rules(study.enrich).rules for name in rule.reads]
+    return list(dict.fromkeys([*study.enrich.reads, *fixed]))
+
+
 def onset_markers(study: Study) -> list[str]:
     """The marker that the onset model gives, if the enrichment uses it."""
     assert study.enrich
-    return [ONSET] if study.onset and not study.enrich.scores and ONSET in study.enrich.marker else []
+    return [ONSET] if study.onset and not study.enrich.scores and ONSET in columns_read(study) else []
 
 
 def imaging_markers(study: Study) -> list[str]:
@@ -51,15 +59,20 @@ def imaging_markers(study: Study) -> list[str]:
     assert study.enrich
     own = study.methods
     by_modality = study.scores_from == "validation"
-    return [m for m in study.enrich.marker if (m.partition(":")[0] if by_modality else m).casefold() in own]
+    return [m for m in columns_read(study) if (m.partition(":")[0] if by_modality else m).casefold() in own]
 
 
 def enrich_settings(study: Study) -> Enrich:
     """The settings of `enrich`. Like its `score`, markers of two groups or of onset keep low values."""
     assert study.enrich
     directed = {name.casefold() for name, _ in pairs(study.enrich.keep)}
+    searched = study.enrich.markers
     scores = imaging_markers(study) if study.marker and not study.marker.target else []
-    low = [f"{name}=low" for name in scores + onset_markers(study) if name.casefold() not in directed]
+    low = [
+        f"{name}=low"
+        for name in scores + onset_markers(study)
+        if name in searched and name.casefold() not in directed
+    ]
     return only(Enrich, study.enrich, keep=[*study.enrich.keep, *low])
 
 
@@ -76,7 +89,7 @@ def marker_table(
 
     assert study.enrich
     settings, imaging = study.enrich, imaging_markers(study)
-    others = [name for name in settings.marker if name not in imaging + onset_markers(study)]
+    others = [name for name in columns_read(study) if name not in imaging + onset_markers(study)]
     for name in others:
         if not offers(visits, name) and not (subjects and subjects.table.has(name)):
             known = [*study.methods, *visits.columns, *(subjects.table.columns if subjects else ())]
@@ -137,8 +150,9 @@ def check_enrichment(
         scored = _stand_ins(study, subjects) if subjects and imaging_markers(study) else {}
         scores = marker_table(study, subjects, visits, {**scored, **onset})
     analysis = enrich_settings(study).analysis
+    fixed = fixed_rules(analysis)
     population, outcomes = read_follow_up(
-        visits if scores.frame.equals(visits.frame) else scores, visits, analysis
+        visits if scores.frame.equals(visits.frame) else scores, visits, analysis, fixed.rules, fixed.subjects
     )
     if not subjects or not imaging_markers(study):
         return {}

@@ -33,7 +33,7 @@ class StudyResult:
     stages: dict[str, str]
     """For each stage and the report: 'computed', 'reused' or, for the enrichment, 'sizes only'."""
     findings: list[str]
-    """The report's opening, in plain words. The trial sizes come last."""
+    """The report's opening, in plain words. The trial sizes come last, before any rule and its answers."""
     summary: list[dict[str, Any]]
     """The rows of the enrichment's summary.csv, if there is one."""
 
@@ -44,7 +44,9 @@ class StudyResult:
 
 def _write_report(study: Study, ledger: Ledger, output: Output) -> None:
     folder, stages = output.folder, ledger.stages
-    results = {stage: folder / entry_name(stage) for stage in stages if not stage.endswith("-scores")}
+    results = {
+        stage: folder / entry_name(stage) for stage in stages if not entry_name(stage).endswith(".csv")
+    }
     if study.top.cohort:
         results["cohort"] = Folder.at(study.top.cohort)
     opened = {stage: open_result(each.url) for stage, each in results.items()}
@@ -83,6 +85,14 @@ def _summary(study: Study, folder: Folder) -> list[dict[str, Any]]:
 
     effects = read_effects(folder.address("enrichment"))
     return Enrichment(effects, size_tables(effects, enrich_settings(study)), False).to_json()["summary"]
+
+
+def _screened(study: Study, ledger: Ledger) -> list[str]:
+    if not study.lock:
+        return []
+    from distmarker.workflows.study.screening import lock_and_screen
+
+    return [lock_and_screen(study, ledger)]
 
 
 def _settled(study: Study, inputs: Inputs) -> Study:
@@ -125,9 +135,10 @@ def run_study(
         study = _settled(study, inputs)
         with ExitStack() as stack:
             Stages(study, inputs, ledger, Workers(compute or study.compute, stack)).run()
+        screened = _screened(study, ledger)
         _write_report(study, ledger, output)
         record, summary = read_record(folder.url), _summary(study, folder)
-    findings = record["findings"] + [row["statement"] for row in summary]
+    findings = record["findings"] + [row["statement"] for row in summary] + screened
     return StudyResult(
         folder.url, folder.address(PAGE), record["simulated"], ledger.states, findings, summary
     )

@@ -16,6 +16,8 @@ from distmarker.settings.ingest import IngestSettings
 from distmarker.settings.onset import OnsetSettings
 from distmarker.settings.study import ONSET, Study, only, with_keys
 from distmarker.store.cohort import Cohort
+from distmarker.store.study import RULE, SCREENING
+from distmarker.workflows.rules import fixed_rules
 from distmarker.workflows.study.decline import learns_decline, with_decline
 from distmarker.workflows.study.inputs import Inputs
 from distmarker.workflows.study.ledger import Ledger, entry_name
@@ -29,7 +31,8 @@ def stage_names(study: Study) -> list[str]:
     if study.train:
         for method in study.train.method:
             names += [method, f"{method}-scores"] + [f"{method}-maps"] * study.train.maps
-    return names + ["onset"] * bool(study.onset) + ["enrichment"] * bool(study.enrich)
+    last = {"onset": study.onset, "enrichment": study.enrich, RULE: study.lock, SCREENING: study.screen}
+    return names + [name for name, section in last.items() if section]
 
 
 class Workers:
@@ -170,13 +173,9 @@ class Stages:
         def work(out: str) -> None:
             resampled.append(enrich(scores, visits, out, settings, overwrite=True).resampled)
 
-        self._run(
-            "enrichment",
-            {"scores": scores.fingerprint, "visits": visits.fingerprint},
-            settings,
-            work,
-            "enrich",
-        )
+        sources = {"scores": scores.fingerprint, "visits": visits.fingerprint}
+        sources |= {"rule": fixed_rules(settings).fingerprint} if settings.rule_from else {}
+        self._run("enrichment", sources, settings, work, "enrich")
         if resampled == [False]:
             self.ledger.states["enrichment"] = "sizes only"
 

@@ -18,6 +18,8 @@ _PURPOSES = {
     "train": "Train the final markers, and score every scan.",
     "enrich": "Find whom to enrol, and how many.",
     "onset": "Predict years to onset from a table.",
+    "lock": "Freeze the advised rule and its models, to send to trial sites.",
+    "screen": "Answer yes, no or check for candidates, by that rule.",
     "report": "The page that sums the study up.",
     "compute": "Where the work runs. This changes no result.",
 }
@@ -64,7 +66,13 @@ def study_text(sections: Sections, every_key: bool = False) -> bytes:
 
 
 def simulated_study(
-    modalities: list[str], seed: int, data: str = "", *, untidy: bool = False, **top: str
+    modalities: list[str],
+    seed: int,
+    data: str = "",
+    *,
+    untidy: bool = False,
+    candidates: str = "",
+    **top: str,
 ) -> bytes:
     """The study of the files that `simulate` wrote. `data` is their folder, with its slash."""
     sections: dict[str, Any] = {
@@ -92,6 +100,8 @@ def simulated_study(
         },
         "report": {"title": "A simulated trial in mild cognitive impairment", "simulated": True},
     }
+    if candidates:
+        sections |= {"lock": {}, "screen": {"table": candidates}}
     if untidy:
         sections["onset"]["event"] = "onset"
     return study_text(sections)
