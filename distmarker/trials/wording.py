@@ -38,7 +38,7 @@ def factor(value: float) -> str:
 
 def amount(value: float) -> str:
     """A mean or an SD, in its own unit."""
-    return f"{value:,.0f}" if abs(value) >= 999.5 else f"{value:.3g}"
+    return "none" if math.isnan(value) else f"{value:,.0f}" if abs(value) >= 999.5 else f"{value:.3g}"
 
 
 def share(value: float) -> str:

@@ -71,3 +71,11 @@ def test_a_diagnosis_is_no_head_start(as_table, analysed):
     )
     result = analysed(table, table, outcome=["y"], worse=["y=up"], marker=["x"], where=["group=mild"])
     assert (result.sizes.enrichment.regression[0], result.sizes.enrichment.enrolled[0]) == (0, 1)
+
+
+def test_luck_that_hides_behind_a_second_criterion_is_not_counted(as_table, analysed):
+    values, months, markers = lucky_starts(np.random.default_rng(5), [0, 24], subjects=4000)
+    table = as_table(values, months, half=markers["half"], level=markers["level"], x=np.arange(4000) % 7)
+    options = {"outcome": ["y"], "worse": ["y=up"], "marker": ["x"], "where": ["half<=0", "level>=0.3"]}
+    row = analysed(table, table, **options).sizes.enrichment.iloc[0]
+    assert row.mean_change > 3 and row.mean_change - row.regression == pytest.approx(2, abs=0.4)

@@ -46,6 +46,8 @@ def test_a_window_is_found_and_its_text_is_a_rule(table, analysed):
     again = analysed(visits, visits, **USUAL, rule=bounds).sizes.summary.iloc[0]
     assert again.n_per_arm == found.enrichment.set_index("rule").n_per_arm[summary.rule] <= summary.n_per_arm
     assert again.keep == summary.keep and "fixed in advance" in again.statement
+    with pytest.raises(UserError, match=r"x>=50 keeps 0 of 2000 subjects, in whom x runs from -\d"):
+        analysed(visits, visits, **USUAL, rule=["x>=50"])
 
 
 def test_a_pair_beats_either_of_its_markers():
@@ -164,3 +166,12 @@ def test_a_result_of_format_1_keeps_its_summary_and_gives_its_rule(tmp_path):
     assert [rule.bounds[0].limit for rule in read_rules(folder)] == saved.query(
         "best_keep < 1"
     ).best_cutoff.tolist()
+
+
+def test_a_rule_on_two_columns_can_adjust_for_both(study, analysed):
+    options = {"rule": ["score<=0.5", "noise<=1"], "design": "ancova"}
+    plain, adjusted = (
+        analysed(*study, **options, adjust_marker=own).sizes.enrichment for own in (False, True)
+    )
+    assert adjusted.n_without_marker.tolist() == plain.n_per_arm.tolist()
+    assert (adjusted.n_per_arm < plain.n_per_arm).all()

@@ -9,8 +9,6 @@ from distmarker.trials.follow_up.visits import FollowUp
 from distmarker.trials.measures.measure import DUST, Columns, MeanDecline
 from distmarker.trials.models.unstructured import RepeatedFit, fit_repeated, with_intercept
 
-_SPREADS = (["sd"], ["sd", "sd_adjusted"], ["sd", "sd_without_marker", "sd_adjusted"])
-
 
 def _completed_products(covariates: np.ndarray, fit: RepeatedFit) -> tuple[np.ndarray, np.ndarray]:
     """What stands for each subject's decline times its `covariates` (n, p), and for its square (n,).
@@ -120,7 +118,8 @@ class Change(MeanDecline):
                 correlations[k][np.ix_(fit.visits, fit.visits)] = fit.covariance / np.outer(sd, sd)
         (mean, spreads), retention = self._moments(terms.sum(0)), self._retention(members)
         columns = {"mean": mean, "lost": 1 - retention[:, -1]}
-        columns |= dict(zip(_SPREADS[len(spreads) - 1], spreads, strict=True))
+        columns |= {"sd": spreads[0]} | ({"sd_adjusted": spreads[-1]} if len(spreads) > 1 else {})
+        columns |= {"sd_without_marker": spreads[1]} if len(spreads) > 2 else {}
         if self._correlated:
             visits = np.tile(self._scheduled, (len(members), 1))
             columns |= {"visits": visits, "retention": retention, "correlations": correlations}

@@ -31,21 +31,16 @@ class Regression:
 
     def __init__(self, outcome: Outcome) -> None:
         self._follow_up, self.who = outcome.screened_follow_up, outcome.screened
-        start, everyone = self._follow_up.start, np.ones(len(self._follow_up))
-        passed: dict[bool, np.ndarray] = {False: everyone > 0, True: everyone > 0}
-        for criterion in outcome.criteria:
-            own = is_baseline(criterion.values[self.who], start)
-            passed[own] = passed[own] & criterion.passed[self.who]
-        others = Selection(start, everyone, 1.0 * passed[False], False)
-        if abs(others.evidence) < _LEAST_EVIDENCE:
-            # Criteria that are unrelated to baseline only narrow the population.
-            self.who = self.who.copy()
-            self.who[self.who] = passed[False]
-            self._follow_up = self._follow_up.take(passed[False])
-            passed = {own: passes[passed[False]] for own, passes in passed.items()}
-        self._passes_others = passed[False]
-        values = (criterion.values[self.who] for criterion in outcome.criteria)
-        self._other_criteria = [own for own in values if not is_baseline(own, self._follow_up.start)]
+        start = self._follow_up.start
+        others = [c for c in outcome.criteria if not is_baseline(c.values[self.who], start)]
+        passed = np.array([self.who, *(criterion.passed for criterion in others)]).all(0)[self.who]
+        self._other_criteria, self._by_others = [criterion.values[self.who] for criterion in others], None
+        if others:
+            self._by_others = RuleColumns(start, np.column_stack(self._other_criteria)).selection(passed)
+        if self._by_others and self._by_others.evidence < _LEAST_EVIDENCE:
+            # Criteria that give no head start only narrow the population.
+            self.who, self._follow_up, self._by_others = self.who.copy(), self._follow_up.take(passed), None
+            self.who[self.who] = passed
         self.eligible = outcome.eligible[self.who]
         first = self._follow_up.pick(self._follow_up.rank == 0)
         change = at(self._follow_up.values, first) - self._follow_up.start
@@ -93,26 +88,23 @@ class Regression:
             weights @ [e.value for e in excess], weights @ np.array([e.influence for e in excess])
         )
 
-    def _pressure(self, stratum: np.ndarray) -> np.ndarray:
+    def _pressure(self, pool: np.ndarray, picked: np.ndarray) -> np.ndarray:
         """How hard each criterion on another measurement selects. The luck that it picks is in proportion."""
-        shifts = [
-            Selection(own, stratum, stratum * self._passes_others, False) for own in self._other_criteria
-        ]
-        return np.abs(
-            [own.head_start.value / (variance_of(own.start, stratum).value or np.inf) for own in shifts]
-        )
+        shifts = [Selection(own, pool, picked, False).head_start.value for own in self._other_criteria]
+        return np.abs(shifts) / [variance_of(own, pool).value or np.inf for own in self._other_criteria]
 
     def _entry_luck(self, stratum: np.ndarray) -> list[Estimate]:
         """The most that entry can pick in a `stratum`: by other measurements, then by baseline."""
-        start, everyone, passed = self._follow_up.start, np.ones(len(stratum)), stratum * self._passes_others
+        start, others = self._follow_up.start, self._by_others
+        passed = stratum * (others.picked if others else 1)
         by_baseline = Selection(start, passed, stratum * self.eligible, True).most_luck(self._change_variance)
-        if self._passes_others.all():
+        if not others:
             return [by_baseline]
         # Too much may be taken off everyone's decline. A subgroup must not gain by having less taken off.
-        of_all = Selection(start, everyone, 1.0 * self._passes_others, False).head_start
-        harder = np.max(self._pressure(stratum) / np.maximum(self._pressure(everyone), 1e-300), initial=1)
-        own = Selection(start, stratum, passed, False).head_start
-        return [max(own, of_all * Estimate(harder, 0 * start), key=lambda luck: luck.value), by_baseline]
+        usual = np.maximum(self._pressure(others.pool, others.picked), 1e-300)
+        harder = Estimate(np.max(self._pressure(stratum, passed) / usual, initial=1), 0 * start)
+        own = replace(others, pool=stratum, picked=passed).head_start
+        return [max(own, others.head_start * harder, key=lambda luck: luck.value), by_baseline]
 
     def amounts(
         self, picked: np.ndarray, reads: Sequence[tuple[str, ...]], values: Mapping[str, np.ndarray]

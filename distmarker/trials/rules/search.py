@@ -12,9 +12,11 @@ from distmarker.trials.follow_up.outcome import Outcome
 from distmarker.trials.follow_up.population import Population
 from distmarker.trials.follow_up.timeline import at
 from distmarker.trials.measures.head_start import is_baseline
-from distmarker.trials.rules.candidates import Candidates
-from distmarker.trials.rules.rule import Bounds, Rule, Score, columns_of
+from distmarker.trials.rules.candidates import Candidates, meeting
+from distmarker.trials.rules.rule import Bounds, Rule, Score, as_text, columns_of
 from distmarker.trials.rules.score import learn_score
+
+_FEWEST_KEPT = 5
 
 
 @dataclass(frozen=True)
@@ -110,9 +112,18 @@ def _combined(name: str, asked: list[str], population: Population, outcome: Outc
     )
 
 
-def _fixed(rule: Rule, population: Population) -> Search:
+def _fixed(rule: Rule, population: Population, outcome: Outcome) -> Search:
     values = {name: population.markers[population.spelling[name]] for name in rule.reads}
     values |= {name: score.of(values) for name, score in rule.scores.items()}
+    if (
+        kept := np.sum(meeting(rule.bounds, values, len(outcome.eligible)) & outcome.eligible)
+    ) < _FEWEST_KEPT:
+        seen = {name: values[name][outcome.eligible] for name in columns_of(rule.bounds)}
+        ranges = (f"{name} runs from {own.min():.6g} to {own.max():.6g}" for name, own in seen.items())
+        raise UserError(
+            f"The rule {as_text(rule.bounds)} keeps {kept} of {outcome.eligible.sum()} subjects, in whom "
+            f"{' and '.join(ranges)}. Check its bounds and their units."
+        )
     return Search(rule.marker, Candidates.fixed(rule.bounds), "fixed", values, rule.scores)
 
 
@@ -123,7 +134,9 @@ def searches(
     searched = {name.casefold() for name in [*analysis.markers, *analysis.combinations]}
     for rule in fixed:
         also_searched = rule.marker.casefold() in searched
-        yield _fixed(replace(rule, marker=f"{rule.marker} (fixed)") if also_searched else rule, population)
+        yield _fixed(
+            replace(rule, marker=f"{rule.marker} (fixed)") if also_searched else rule, population, outcome
+        )
     markers, keep = {}, {}
     for name, asked in {population.spelling[asked]: asked for asked in analysis.markers}.items():
         markers[name] = marker = population.markers[name][outcome.eligible]
