@@ -11,7 +11,8 @@ import pandas as pd
 
 from benchmarks.harness import DISTMARKER, Command, Row, main, race
 from benchmarks.studies import root
-from distmarker.settings.trials import Analysis, Sizing
+from distmarker.settings.analysis import Analysis
+from distmarker.settings.trials import Sizing
 from distmarker.workflows.enrich import measure_effects, size_tables
 
 OUTCOMES = [f"outcome{number}" for number in range(8)]

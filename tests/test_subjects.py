@@ -10,9 +10,9 @@ from distmarker.estimators.groups import row_groups
 from distmarker.inputs.follow_up.population import assemble
 from distmarker.inputs.onset.subjects import find_subjects, is_bookkeeping
 from distmarker.inputs.tables import read_table
+from distmarker.settings.analysis import Analysis
 from distmarker.settings.onset import OnsetSettings
 from distmarker.settings.simulate import SimulateSettings
-from distmarker.settings.trials import Analysis
 from distmarker.workflows.simulate import simulate
 
 PEOPLE, VISITS = 24, 2

@@ -7,7 +7,7 @@ from distmarker.inputs import adam, waves
 from distmarker.inputs.subject_ids import find_id
 from distmarker.inputs.table_text import name_key
 from distmarker.inputs.tables import Table
-from distmarker.settings.trials import Analysis
+from distmarker.settings.analysis import Analysis
 
 
 def offers(table: Table, name: str) -> bool:

@@ -33,11 +33,13 @@ class Advice:
 
     def __init__(self, sizer: Sizer, head: Row, courses: list[Row]) -> None:
         self.sizer, self.head, self.is_fixed = sizer, head, head["direction_from"] == "fixed"
-        all_, unknown = courses[0], 1.0 if courses[0]["effect"] > 0 else math.nan
-        sizes = sizer.enrolment(all_["effect"], all_)
-        self.everyone = Option(all_, all_["effect"], all_["effect_low"], unknown, 0.0, math.inf, sizes)
+        self.everyone = self._unjudged(courses[0], 1.0 if courses[0]["effect"] > 0 else math.nan)
         self.options = [self._option(saved, courses[saved["row"]]) for saved in head["options"]]
         self.courses = courses
+
+    def _unjudged(self, course: Row, reduction: float) -> Option:
+        sizes = self.sizer.enrolment(course["effect"], course)
+        return Option(course, course["effect"], course["effect_low"], reduction, 0.0, math.inf, sizes)
 
     def _option(self, saved: Row, course: Row) -> Option:
         sizer, all_ = self.sizer, self.everyone.course
@@ -52,6 +54,8 @@ class Advice:
     @cached_property
     def best(self) -> Option:
         """The rule whose reduction is reported: the one with the smallest trial, or with the cheapest."""
+        if self.is_fixed and not self.options:
+            return self._unjudged(self.courses[-1], math.nan)
         if not (shown := [option for option in self.options if option.demonstrated]):
             return self.options[0] if self.options else self.everyone
         if self.sizer.sizing.objective == "cost":
@@ -127,8 +131,7 @@ class Advice:
 
     def rule(self) -> Rule | None:
         """The advised rule, or else the best that was tried; None if no subgroup was large enough."""
-        course = self.courses[-1] if self.is_fixed else self.best.course
-        if not (bounds := tuple(Condition(*own) for own in course["rule"])):
+        if not (bounds := tuple(Condition(*own) for own in self.best.course["rule"])):
             return None
         scores = {name: Score(**score) for name, score in self.head["scores"].items()}
         where = tuple(conditions(self.sizer.analysis.where))

@@ -7,8 +7,8 @@ from itertools import combinations
 
 import numpy as np
 
+from distmarker.settings.analysis import Analysis
 from distmarker.settings.designs import find_design
-from distmarker.settings.trials import Analysis
 from distmarker.trials.bootstrap import draw_counts
 from distmarker.trials.checks import contrast, marker_checks
 from distmarker.trials.design import Row

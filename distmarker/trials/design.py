@@ -10,7 +10,8 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from distmarker.errors import UserError
-from distmarker.settings.trials import Analysis, SampleSize, Trial
+from distmarker.settings.analysis import Analysis
+from distmarker.settings.trials import SampleSize, Trial
 from distmarker.trials.power import MeansTest, Test
 
 if TYPE_CHECKING:

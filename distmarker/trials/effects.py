@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Self
 
-from distmarker.settings.trials import Analysis
+from distmarker.settings.analysis import Analysis
 from distmarker.trials.rules.rule import bound
 
 Rows = list[dict[str, Any]]

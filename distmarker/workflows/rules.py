@@ -3,8 +3,9 @@
 from dataclasses import dataclass, field
 
 from distmarker.errors import UserError
+from distmarker.settings.analysis import Analysis
 from distmarker.settings.conditions import conditions
-from distmarker.settings.trials import Analysis, Enrich
+from distmarker.settings.trials import Enrich
 from distmarker.store.folder import Location, fingerprint
 from distmarker.store.record import read_record
 from distmarker.store.result import open_result

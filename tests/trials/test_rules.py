@@ -46,6 +46,8 @@ def test_a_window_is_found_and_its_text_is_a_rule(table, analysed):
     again = analysed(visits, visits, **USUAL, rule=bounds).sizes.summary.iloc[0]
     assert again.n_per_arm == found.enrichment.set_index("rule").n_per_arm[summary.rule] <= summary.n_per_arm
     assert again.keep == summary.keep and "fixed in advance" in again.statement
+    few = analysed(visits, visits, **USUAL, rule=["x>=2.4"]).sizes.summary.iloc[0]
+    assert (few.rule, few.searched, few.demonstrated) == ("x>=2.4", False, False) and few.keep < 0.015
     with pytest.raises(UserError, match=r"x>=50 keeps 0 of 2000 subjects, in whom x runs from -\d"):
         analysed(visits, visits, **USUAL, rule=["x>=50"])
 

@@ -8,7 +8,7 @@ from pandas.testing import assert_frame_equal
 from distmarker.errors import UserError
 from distmarker.inputs.tables import read_table
 from distmarker.inputs.trial_tables import tidy_tables
-from distmarker.settings.trials import Analysis
+from distmarker.settings.analysis import Analysis
 
 WEEKS = {"time": "week", "time_unit": "weeks", "horizon": "24w", "window": "2w", "outcome": ["ACTOT"]}
 ADAM = WEEKS | {"time": "AVISIT", "time_unit": None}

@@ -10,9 +10,9 @@ from distmarker.inputs.follow_up.population import assemble
 from distmarker.inputs.scales import find_scale
 from distmarker.inputs.tables import MissingCodes, Table, parse_missing
 from distmarker.inputs.wild_values import refuse_wild
+from distmarker.settings.analysis import Analysis, given
 from distmarker.settings.conditions import conditions
 from distmarker.settings.designs import find_design
-from distmarker.settings.trials import Analysis, given
 from distmarker.trials.follow_up.composite import composite
 from distmarker.trials.follow_up.direction import sample_direction
 from distmarker.trials.follow_up.outcome import Outcome, Values

@@ -20,8 +20,8 @@ from distmarker.inputs.subject_ids import align_subjects
 from distmarker.inputs.table_text import name_key
 from distmarker.inputs.tables import Table, parse_missing, unmatched
 from distmarker.inputs.trial_tables import tidy_tables
+from distmarker.settings.analysis import Analysis
 from distmarker.settings.conditions import Condition, conditions
-from distmarker.settings.trials import Analysis
 from distmarker.trials.follow_up.population import Criterion, Population, leave_out, nobody_left
 from distmarker.trials.follow_up.timeline import at
 

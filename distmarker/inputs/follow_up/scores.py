@@ -7,7 +7,7 @@ import numpy as np
 from distmarker.errors import UserError, listing
 from distmarker.inputs.column_names import Role, named
 from distmarker.inputs.tables import MissingCodes, Table, Times, label_key
-from distmarker.settings.trials import Analysis
+from distmarker.settings.analysis import Analysis
 from distmarker.trials.follow_up.timeline import SAME_TIME, Timeline, at, least
 
 _MONTHS_BEFORE, _MONTHS_AFTER = 12, 1

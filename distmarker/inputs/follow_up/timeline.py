@@ -5,8 +5,8 @@ import pandas as pd
 
 from distmarker.errors import UserError, listing
 from distmarker.inputs.tables import MissingCodes, Table, Times
+from distmarker.settings.analysis import Analysis
 from distmarker.settings.designs import find_design
-from distmarker.settings.trials import Analysis
 from distmarker.trials.follow_up.timeline import Timeline, at, least
 
 _LONGEST_YEARS = 80

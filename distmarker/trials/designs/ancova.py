@@ -4,7 +4,8 @@ import math
 from typing import TYPE_CHECKING
 
 from distmarker.errors import UserError
-from distmarker.settings.trials import Analysis, SampleSize
+from distmarker.settings.analysis import Analysis
+from distmarker.settings.trials import SampleSize
 from distmarker.trials.design import Row
 from distmarker.trials.designs.change import Change
 

@@ -2,7 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from distmarker.settings.trials import Analysis, SampleSize, Trial
+from distmarker.settings.analysis import Analysis
+from distmarker.settings.trials import SampleSize, Trial
 from distmarker.trials.design import Design, Row
 from distmarker.trials.power import MeansTest, Test, TTest
 from distmarker.trials.wording import moment

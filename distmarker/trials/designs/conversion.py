@@ -3,7 +3,8 @@
 import math
 from typing import TYPE_CHECKING
 
-from distmarker.settings.trials import Analysis, SampleSize, Trial
+from distmarker.settings.analysis import Analysis
+from distmarker.settings.trials import SampleSize, Trial
 from distmarker.trials.design import Design, Row
 from distmarker.trials.power import ProportionsTest, Test
 from distmarker.trials.wording import moment

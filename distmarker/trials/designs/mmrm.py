@@ -4,7 +4,8 @@ import math
 from typing import TYPE_CHECKING
 
 from distmarker.errors import UserError
-from distmarker.settings.trials import Analysis, SampleSize, Trial, schedule
+from distmarker.settings.analysis import Analysis
+from distmarker.settings.trials import SampleSize, Trial, schedule
 from distmarker.trials.design import Row, last_visit_shares
 from distmarker.trials.designs.change import Change
 from distmarker.trials.wording import moment

@@ -4,7 +4,8 @@ import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from distmarker.settings.trials import Analysis, SampleSize, Trial, schedule
+from distmarker.settings.analysis import Analysis
+from distmarker.settings.trials import SampleSize, Trial, schedule
 from distmarker.trials.design import Design, Row, last_visit_shares
 from distmarker.trials.wording import duration, moment
 

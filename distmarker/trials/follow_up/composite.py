@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from distmarker.errors import UserError
-from distmarker.settings.trials import Analysis
+from distmarker.settings.analysis import Analysis
 from distmarker.trials.folds import FOLDS, assign_folds
 from distmarker.trials.follow_up.outcome import Values, follow
 from distmarker.trials.follow_up.population import Population

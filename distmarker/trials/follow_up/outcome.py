@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from distmarker.errors import UserError
+from distmarker.settings.analysis import Analysis
 from distmarker.settings.designs import find_design
-from distmarker.settings.trials import Analysis
 from distmarker.trials.checks import correlation
 from distmarker.trials.follow_up.population import Criterion, Population, leave_out, nobody_left
 from distmarker.trials.follow_up.timeline import SAME_TIME, Timeline, at

@@ -33,7 +33,7 @@ class Regression:
         self._follow_up, self.who = outcome.screened_follow_up, outcome.screened
         start = self._follow_up.start
         others = [c for c in outcome.criteria if not is_baseline(c.values[self.who], start)]
-        passed = np.array([self.who, *(criterion.passed for criterion in others)]).all(0)[self.who]
+        passed = np.logical_and.reduce([self.who, *(criterion.passed for criterion in others)])[self.who]
         self._other_criteria, self._by_others = [criterion.values[self.who] for criterion in others], None
         if others:
             self._by_others = RuleColumns(start, np.column_stack(self._other_criteria)).selection(passed)

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from distmarker.settings.analysis import Analysis
 from distmarker.settings.conditions import conditions
-from distmarker.settings.trials import Analysis
 from distmarker.trials.rules.rule import Rule, as_text
 
 

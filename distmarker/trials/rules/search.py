@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from distmarker.errors import UserError
-from distmarker.settings.trials import Analysis, given
+from distmarker.settings.analysis import Analysis, given
 from distmarker.trials.checks import correlation
 from distmarker.trials.follow_up.outcome import Outcome
 from distmarker.trials.follow_up.population import Population

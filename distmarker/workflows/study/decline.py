@@ -8,8 +8,8 @@ import pandas as pd
 
 from distmarker.cohorts.labels import read_target
 from distmarker.errors import UserError
+from distmarker.settings.analysis import pairs
 from distmarker.settings.study import Study
-from distmarker.settings.trials import pairs
 from distmarker.store.cohort import Cohort
 from distmarker.store.folder import fingerprint
 from distmarker.trials.checks import correlation

@@ -12,8 +12,9 @@ from distmarker.inputs.conditions import rows_where
 from distmarker.inputs.people import seen_among
 from distmarker.inputs.tables import Table, parse_missing
 from distmarker.inputs.trial_tables import offers
+from distmarker.settings.analysis import pairs
 from distmarker.settings.study import ONSET, Study, only
-from distmarker.settings.trials import Enrich, pairs
+from distmarker.settings.trials import Enrich
 from distmarker.workflows.rules import fixed_rules
 from distmarker.workflows.study.onset_marker import beside_scans
 
