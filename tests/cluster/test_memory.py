@@ -24,12 +24,17 @@ def peak_bytes(call):
 
 @pytest.mark.parametrize(
     "settings",
-    [{"adjust": ["age"]}, {"preset": "paper", "blocks": 500}, {"method": "mkl", "norm": 2}],
+    [
+        {"adjust": ["age"]},
+        {"preset": "paper", "blocks": 500},
+        {"method": "mkl", "norm": 2},
+        {"method": "ridge"},
+    ],
     ids=str,
 )
 def test_each_task_stays_within_its_plan(job, tmp_path, settings, monkeypatch):
     monkeypatch.setattr(measures, "_MOST_RECALLED", 0)  # So that every stage has tasks.
-    epochs = {} if settings.get("method") == "mkl" else {"pretraining_epochs": 1, "tuning_epochs": 1}
+    epochs = {} if "method" in settings else {"pretraining_epochs": 1, "tuning_epochs": 1}
     settings = TrainSettings(**GROUPS, **settings, **epochs)
     train(job / "ingest", tmp_path / "first", settings)  # Libraries are the worker's memory, not the task's.
     runner = Measuring(peak_bytes)
