@@ -12,6 +12,7 @@ from distmarker.trials.advice import Advice
 from distmarker.trials.rules.rule import Rule, columns_of
 
 log = logging.getLogger("distmarker")
+_FLAGS_OF_SCORES = ("in_training", "out_of_fold", "atypical", "unlikeness", "harmonised")
 
 
 class NoRuleError(UserError):
@@ -74,6 +75,8 @@ def _why_not_asked(column: str, known: Mapping[str, Any], id_column: str | None)
     )
     if names_people or name_key(column) == name_key(id_column or ""):
         return "it names subjects"
+    if (name_key(column) in _FLAGS_OF_SCORES and known.get("scored", True)) or is_named(column, Role.SESSION):
+        return "it only picked the rows to analyse"
     return "an arm is assigned after screening" if is_named(column, Role.ARM) else ""
 
 

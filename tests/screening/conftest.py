@@ -54,7 +54,7 @@ def ridge(site):
     folder = site.root / "ridge"
     scores = site.trained(folder, method="ridge", modality=("t1",), adjust=("age", "sex"))
     cutoff = scores[scores.diagnosis == "MCI"].score.sort_values().iloc[25]
-    where = ["diagnosis=MCI", "diagnosis=AD", "mmse>=20", "subject!=sub-00005"]
+    where = ["diagnosis=MCI", "diagnosis=AD", "mmse>=20", "subject!=sub-00005", "in_training=False"]
     result = site.enriched(folder, scores, rule=[f"score<={cutoff}"], where=where)
     dm.lock(result, folder / "rule", {"score": folder / "model"})
     visits = pd.read_csv(site.root / "data/visits.csv")

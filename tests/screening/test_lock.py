@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -143,3 +144,13 @@ def test_a_harmonised_rule_checks_a_new_site_until_it_has_a_reference(site, ridg
     )
     with pytest.raises(dm.UserError, match="this rule has none"):
         dm.lock(ridge[0] / "result", tmp_path / "x", {"score": ridge[0] / "model"}, site_reference=cohort)
+
+
+def test_a_model_of_the_first_release_is_locked(tmp_path):
+    shutil.unpack_archive(Path(__file__).parents[1] / "formats/1-study.zip", tmp_path)
+    scores = pd.read_csv(tmp_path / "study-results/rda-scores.csv")
+    trial = {"outcome": ["cdrsb"], "time": "months", "time_unit": "months", "horizon": 24, "resamples": 200}
+    settings = dm.Enrich(**trial, rule=["score<=0.5"])
+    dm.enrich(scores.assign(in_training=False), tmp_path / "data/visits.csv", tmp_path / "result", settings)
+    rule = dm.lock(tmp_path / "result", tmp_path / "rule", {"score": tmp_path / "study-results/rda"})
+    np.testing.assert_allclose(dm.screen(rule, tmp_path / "data/subjects.csv").score, scores.score, atol=1e-6)
