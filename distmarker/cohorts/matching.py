@@ -25,22 +25,15 @@ from distmarker.markers.scans import Scans
 from distmarker.markers.scoring import Scored, score_scans
 from distmarker.markers.sites import LEAST_REFERENCE
 from distmarker.store.cohort import Cohort, Modality, in_words
-from distmarker.store.features import Features
 from distmarker.store.folder import Location
 from distmarker.store.model import Model
 
 log = logging.getLogger("distmarker")
 
 
-def trained_features(model: Model, name: str) -> Features | None:
-    """The columns that a model learned from in one modality, if they have names."""
-    named = model.record["modalities"][list(model.grids).index(name)].get("named")
-    return Features.from_json(model.modality(name).read_json("features.json")) if named else None
-
-
 def _as_trained(model: Model, cohort: Cohort, name: str) -> Modality:
     """A cohort's modality. Features get the model's columns, matched by name."""
-    features = trained_features(model, name)
+    features = model.features(name)
     return cohort.modality(name) if features is None else cohort.with_features(name, features)
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from distmarker.cluster import Runner, open_runner
 from distmarker.cohorts.mapping import Mapping, read_atlases
-from distmarker.cohorts.matching import Matched, trained_features
+from distmarker.cohorts.matching import Matched
 from distmarker.cohorts.site_reference import SiteReference
 from distmarker.inputs.tables import csv_bytes
 from distmarker.markers.maps.regions import by_region
@@ -64,7 +64,7 @@ def maps(
                 written[name] = {kind: f"{stem}_{kind}" for kind in mapped.maps}
                 if atlases:
                     table = regions[name] = by_region(atlases[name], mapped.grid, mapped.voxels, mapped.maps)
-            elif mapped.evidence and (features := trained_features(matched.model, name)):
+            elif mapped.evidence and (features := matched.model.features(name)):
                 table = feature_table(mapped.evidence, features.names)
                 output.stage.write(f"{stem}_features.csv", csv_bytes(table))
             findings[name] = finding(mapped, record, table)

@@ -134,6 +134,14 @@ def test_a_marker_of_coin_flips_gets_a_sentence_in_place_of_a_map(cohort, tmp_pa
     assert "no better than chance" in shown and "<img" not in shown
 
 
+def test_no_pattern_is_written_where_no_voxel_survives(ridge, cohort, tmp_path, rng):
+    shuffled = replace(
+        cohort, table=cohort.table.assign(diagnosis=rng.permutation(cohort.table["diagnosis"]))
+    )
+    record = maps(ridge, shuffled, tmp_path)
+    assert record["findings"]["fdg"].startswith("None of the voxels") and len(record["files"]) == 3
+
+
 def test_one_new_person_is_mapped_against_the_training_scans(cli, study, tmp_path):
     table = pd.read_csv(study / "subjects.csv").assign(fdg=lambda rows: f"{study}/" + rows["fdg"])
     new = table["diagnosis"].eq("AD").idxmax()

@@ -105,7 +105,7 @@ def test_the_scans_stages_share_one_cluster_and_a_finished_study_starts_none(stu
 
 
 def test_the_demo_runs_every_stage_and_ends_with_its_sizes_and_report(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr("distmarker.workflows.demo.SIZE", {"subjects": 60, "voxels": 100})
+    monkeypatch.setattr("distmarker.workflows.demo.SIZE", {"subjects": 60, "voxels": 100, "effect": 2})
     monkeypatch.chdir(tmp_path)
     ran, folder = cli("demo"), tmp_path / "distmarker-demo"
     *_, sizes, last = ran.out.strip().split("\n\n")

@@ -88,10 +88,10 @@ def measure_maps(
         zip(model.grids.items(), stored, strict=True)
     ):
         voxels, maps = model.voxels(name), {}
+        evidence = find_evidence(runner, name, test[0].scans[number], test[1]) if test else None
         if grid:
             maps = _patterns(runner, name, number, across, own, case_sign(model)) | scorer.maps(modality)
-            if lacks_skill(model.record):  # Its pattern is the cohort's main axis of variation, and no more.
-                maps = {"mean": maps["mean"]}
-        evidence = find_evidence(runner, name, test[0].scans[number], test[1]) if test else None
+            if lacks_skill(model.record) or (evidence and not evidence.significant.any()):
+                maps = {"mean": maps["mean"]}  # Its pattern may be the cohort's main axis, and no more.
         maps["significant"] = evidence.significant if evidence else np.zeros(len(voxels))
         yield Mapped(name, grid, voxels, maps, evidence)
