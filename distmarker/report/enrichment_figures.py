@@ -1,36 +1,33 @@
 """The enrichment curve."""
 
 import math
+import textwrap
 
-import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FixedLocator, NullLocator, StrMethodFormatter
 
-_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+from distmarker.report.figures import COLOURS
+from distmarker.report.size_chart import round_sizes, size_range
+
 _SHAPES = "osD^v"
-_TICKS = np.outer(10.0 ** np.arange(12), [1, 2, 5])
 
 
 def _style(number: int) -> dict:
-    return {"color": _COLOURS[number % len(_COLOURS)], "marker": _SHAPES[number % len(_SHAPES)], "ms": 5}
+    return {"color": COLOURS[number % len(COLOURS)], "marker": _SHAPES[number % len(_SHAPES)], "ms": 5}
 
 
 def _panel(axes: Axes, rows: pd.DataFrame, markers: list[str]) -> None:
     axes.set(xlim=(104, 0), xlabel="Share of the eligible who are enrolled (%)")
     axes.spines[["top", "right"]].set_visible(False)
-    if rows["n_per_arm"].isna().all():
+    if not (ends := size_range(rows.to_dict("records"))):
         axes.text(0.5, 0.5, "No decline to slow", ha="center", transform=axes.transAxes)
         axes.set_yticks([])
         return
-    # A change near zero needs millions, which would flatten the part of the curve that matters.
-    largest = np.nanmax(rows[["n_per_arm", "n_high"]].replace(np.inf, np.nan))
+    bottom, top = ends
     everyone = rows.loc[rows["keep"] == 1, "n_per_arm"]
-    bottom = 0.8 * rows["n_low"].min()
-    top = min(1.3 * largest, 30 * np.nanmax([rows["n_per_arm"].min(), *everyone]))
-    top = max(top, 4 * bottom)
     for number, marker in enumerate(markers):
         curve, style = rows[rows["marker"] == marker], _style(number)
         share, size = 100 * curve["keep"], curve["n_per_arm"]
@@ -41,13 +38,13 @@ def _panel(axes: Axes, rows: pd.DataFrame, markers: list[str]) -> None:
     if everyone.nunique() == 1:
         axes.axhline(everyone.max(), color="0.45", lw=0.8, ls="--", zorder=1)
     axes.set(yscale="log", ylim=(bottom, top), ylabel="Subjects per arm")
-    axes.yaxis.set_major_locator(FixedLocator(list(_TICKS.ravel() if top < 300 * bottom else _TICKS[:, 0])))
+    axes.yaxis.set_major_locator(FixedLocator(round_sizes(bottom, top)))
     axes.yaxis.set_minor_locator(NullLocator())
     axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     axes.grid(axis="y", color="0.92")
 
 
-def enrichment_curves(enrichment: pd.DataFrame) -> Figure:
+def enrichment_curves(enrichment: pd.DataFrame, trial: str = "") -> Figure:
     """Size per arm against the share enrolled, a panel per outcome, from the rows of enrichment.csv."""
     outcomes, markers = list(enrichment["outcome"].unique()), list(enrichment["marker"].unique())
     columns = min(len(outcomes), 2 if len(outcomes) <= 4 else 3)
@@ -67,9 +64,11 @@ def enrichment_curves(enrichment: pd.DataFrame) -> Figure:
         )
         for text in legend.get_texts():
             text.set_parse_math(False)
+    if trial:
+        figure.suptitle(textwrap.fill(f"For a trial of {trial}", 90), fontsize=9)
     figure.supxlabel(
         "Bands: 95% intervals at a fixed cut-off, not corrected for choosing one.\n"
-        "Dashed: everyone. Hollow: fewer than 30 changed. Gaps: no decline to slow.",
+        "Dashed: everyone. Hollow: the outcome changed in under 30 subjects. Gaps: no decline to slow.",
         fontsize=8,
         color="0.3",
     )

@@ -62,7 +62,7 @@ def study_parts(results: Mapping[str, Folder], identify: bool, scores: str | Non
         parts.append(markers_part(models, maps, validation["methods"] if validation else []))
     if folder := results.get("enrichment"):
         effects, source = Effects.from_json(folder.read_json("effects.json")), _source(scores, records)
-        parts.append(enrichment_part(records["enrichment"], effects, folder.read("enrichment.png"), source))
+        parts.append(enrichment_part(records["enrichment"], effects, source))
     if "onset" in results:
         parts.append(onset_part(records["onset"], results["onset"]))
     return parts

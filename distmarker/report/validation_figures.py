@@ -7,12 +7,9 @@ import math
 from typing import NamedTuple
 
 from distmarker.markers.method import METHODS
-from distmarker.report.figures import COLOURS
+from distmarker.report.figures import COLOURS, DASHES
 from distmarker.report.part import Rows, method_name
 from distmarker.settings.markers import DEMOGRAPHICS, SITE
-
-_DASHES = ("", "7 3", "2 3", "9 3 2 3", "4 4")
-"""Lines differ in dash as well as colour, for a grey printer."""
 
 
 class Line(NamedTuple):
@@ -35,7 +32,7 @@ class Bar(NamedTuple):
 
 def _style(method: str) -> tuple[str, str]:
     number = [*METHODS, DEMOGRAPHICS, SITE].index(method.partition(":")[0])
-    return COLOURS[number % len(COLOURS)], _DASHES[number % len(_DASHES)]
+    return COLOURS[number % len(COLOURS)], DASHES[number % len(DASHES)]
 
 
 def _on_all_modalities(rows: Rows) -> list[str]:

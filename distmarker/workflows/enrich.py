@@ -125,6 +125,7 @@ def enrich(
     from distmarker.report.enrichment_figures import enrichment_curves
     from distmarker.report.figures import png_bytes
     from distmarker.report.page import PAGE, page
+    from distmarker.report.states import planned_trial
 
     files, fixed = [scores, visits, *filter(None, [settings.rule_from])], fixed_rules(settings)
     scores, visits = _read(scores, visits)
@@ -141,14 +142,14 @@ def enrich(
         output.stage.write_json(EFFECTS, effects.to_json())
         for name, frame in result.tables.items():
             output.stage.write(f"{name}.csv", csv_bytes(frame))
-        curves = png_bytes(enrichment_curves(result.sizes.enrichment))
-        output.stage.write("enrichment.png", curves)
+        curves = enrichment_curves(result.sizes.enrichment, planned_trial(settings))
+        output.stage.write("enrichment.png", png_bytes(curves))
         details = {
             "settings": settings.model_dump(mode="json"),
             "seed": settings.seed,
             "inputs": inputs,
             "effects_fingerprint": measured,
         }
-        output.stage.write(PAGE, page("Trial enrichment", [enrichment_part(details, effects, curves)]))
+        output.stage.write(PAGE, page("Trial enrichment", [enrichment_part(details, effects)]))
         output.publish(details)
     return result

@@ -14,6 +14,7 @@ FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-sync",
+    "--disable-features=BackForwardCache",
     "--host-resolver-rules=MAP * ~NOTFOUND",
     "--remote-debugging-pipe",
 ]
@@ -57,8 +58,19 @@ class Tab:
     def open(self, path, width=1280, height=800):
         metrics = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
         self.call("Emulation.setDeviceMetricsOverride", **metrics)
+        self._load("Page.navigate", url="about:blank")  # Opening the same page again would keep its choices.
+        self._load("Page.navigate", url=path.as_uri())
+
+    def back(self):
+        """Go to the page that was opened before this one."""
+        history = self.call("Page.getNavigationHistory")
+        self._load(
+            "Page.navigateToHistoryEntry", entryId=history["entries"][history["currentIndex"] - 2]["id"]
+        )
+
+    def _load(self, method, **params):
         self.events.clear()
-        self.call("Page.navigate", url=path.as_uri())
+        self.call(method, **params)
         while not self._heard("Page.loadEventFired"):
             self._receive()
 

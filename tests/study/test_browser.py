@@ -1,7 +1,9 @@
 """The report in headless Chromium."""
 
+import re
 import shutil
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -58,10 +60,84 @@ def test_the_controls_give_the_command_lines_numbers(
     for row in printed["enrichment"]:
         by_hand = row["keep"] < 1
         tab.enter("cutoff", f"{marker} at or below {row['cutoff']:.6g} " if by_hand else "Everyone")
-        assert shows(row) == by_hand
+        advised = row["rule"] == printed["summary"][0]["rule"]
+        assert shows(row) == (by_hand and not advised)
+        if by_hand and advised:
+            added = printed["summary"][0]["n_per_arm"] - row["n_per_arm"]
+            assert f"chosen it is {f'{added:+,}' if added else 'nil'}:" in tab.text("correction")
         assert f"interval is {row['n_low']:,} to" in tab.text("statement")
-    tab.enter("cost-screen", "-5")
-    assert tab.text("cost") == "–" and tab.complaints == []
+    costs = [row["cost"] for row in printed["enrichment"]]
+    assert re.findall(r"\t([\d,]+)$", tab.text("cost-rows"), re.MULTILINE) == [f"{c:,.0f}" for c in costs]
+    least = min(row["cost"] for row in printed["enrichment"] if not row["few_changed"])
+    assert re.findall(r"cheapest\t.*\t([\d,]+)", tab.text("cost-rows")) == [f"{least:,.0f}"]
+    assert tab.complaints == []
+
+
+@pytest.mark.parametrize(
+    ("price", "message"), [("", "Enter a price"), ("-5", "negative"), ("20k", "digits"), ("1,200", "digits")]
+)
+def test_a_bad_price_gives_a_message_and_no_total(tab, finished, price, message):
+    tab.open(finished.out / "report.html")
+    tab.enter("cost-participant", "30000")
+    tab.enter("cost-screen", "100")
+    assert "cheapest" in tab.text("answer") and tab.text("cost-screen-problem") == ""
+    tab.enter("cost-screen", price)
+    assert message in tab.text("cost-screen-problem") and tab.text("cost-participant-problem") == ""
+    assert (tab.text("cost"), tab.text("cost-everyone")) == ("–", "–")
+    assert not re.search("cheapest|a screen", tab.text("answer"))
+
+
+def test_choices_outlast_another_marker_and_going_back(tab, finished):
+    tab.open(finished.out / "report.html")
+    tab.evaluate("document.getElementById('cutoff').selectedIndex = 3")
+    tab.evaluate("document.getElementById('cutoff').dispatchEvent(new Event('input', {bubbles: true}))")
+    choices = {"slowing": "40%", "cost-screen": "5", "cost-participant": "70", "marker": "mkl"}
+    for id, text in (choices | {"outcome": "mmse"}).items():
+        tab.enter(id, text)
+    before = tab.text("answer")
+    tab.open(finished.out / "onset/report.html")
+    tab.back()
+    assert tab.evaluate("document.getElementById('cutoff').selectedIndex") == 3
+    assert tab.text("answer") == before and "on mmse of 24 months with 80% power to detect 40%" in before
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "--outcome cdrsb --marker noise",
+        "--outcome cdrsb --marker mmse --dropout 0.1 --cost-screen 9000 --cost-participant 10",
+        "--outcome cdrsb --rule mmse<=27 --design ancova --allocation 2",
+        "--outcome cdrsb --marker mmse --design slope",
+        "--outcome cdrsb --marker mmse --design mmrm",
+        "--outcome converted --marker mmse --design conversion --where diagnosis=MCI",
+        "--outcome converted --marker mmse --design survival --where diagnosis=MCI",
+    ],
+)
+def test_the_whole_page_follows_the_controls(tab, cli, data, tmp_path, options):
+    """Set to another trial, it must read as the page of a run for that trial does."""
+    visits, table = pd.read_csv(data / "visits.csv"), tmp_path / "visits.csv"
+    visits.assign(noise=np.random.default_rng(0).random(len(visits))).to_csv(table, index=False)
+    options += " --time months --time-unit months --horizon 24 --resamples 200 --overwrite"
+
+    def run(*trial):
+        ran = cli("enrich", table, table, "--out", tmp_path / "out", *options.split(), *trial)
+        assert ran.status == 0, ran.err
+        tab.open(tmp_path / "out/report.html", 390)
+
+    def shown():
+        charts = tab.evaluate("[...document.querySelectorAll('.chart')].map(chart => chart.innerHTML)")
+        return tab.text("answer"), tab.text("enrichment").split("For the protocol")[0], charts
+
+    run()
+    before = shown()
+    tab.enter("slowing", "40%")
+    tab.enter("power", "90%")
+    after = shown()
+    assert all(old != new for old, new in zip(before, after, strict=True))
+    assert not re.search("(80% power to|detect 25%|Estimand)", tab.evaluate("document.body.innerText"))
+    assert tab.evaluate("document.documentElement.scrollWidth") <= 390 and tab.complaints == []
+    run("--slowing", "0.4", "--power", "0.9")
+    assert shown() == after and "Estimand" in tab.text("enrichment")
 
 
 def test_markup_in_names_stays_text(tab, fresh, data, tmp_path):
