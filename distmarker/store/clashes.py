@@ -16,7 +16,8 @@ Inputs = Iterable[object]
 None, is passed over."""
 
 
-def _addresses(inputs: Inputs) -> Iterator[str]:
+def addresses(inputs: Inputs) -> Iterator[str]:
+    """The path or URL of each input that has one."""
     for each in inputs:
         if isinstance(each, str | os.PathLike):
             if text := re.sub(r"(?i)(\.xls[xm])#.+", r"\1", os.fspath(each)):
@@ -74,7 +75,7 @@ def refuse_inputs(path: Location, inputs: Inputs, kind: str | None = None) -> No
     identity = cache(_identity)
     around = set(map(identity, _holders(target)))
     at_risk = set(map(identity, _at_risk(Folder(target), kind)))
-    for address in _addresses(inputs):
+    for address in addresses(inputs):
         if identity(address) == identity(target):
             clash = "is one of this command's inputs"
         elif not at_risk.isdisjoint(map(identity, _holders(address))):

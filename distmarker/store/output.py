@@ -15,6 +15,7 @@ from distmarker.store.clashes import Inputs
 from distmarker.store.disk import sole_writer
 from distmarker.store.entries import ENTRIES
 from distmarker.store.folder import Folder, Location
+from distmarker.store.origin import from_simulation
 from distmarker.store.record import RECORD, SET_ASIDE, WORK, Record, mark_damaged, read_record
 from distmarker.store.staging import Output
 from distmarker.store.work import WorkFolder, discard_damage
@@ -95,8 +96,9 @@ def open_output(
 
     A `UserError` removes the run's work, unless it is a `ResumableError` or the run was itself resumed.
     """
+    inputs = list(inputs)
     clashes.refuse_inputs(path, inputs, kind)
-    output = Output(Folder.at(path), kind, fingerprint)
+    output = Output(Folder.at(path), kind, fingerprint, from_simulation(inputs))
     with ExitStack() as stack:
         if output.folder.is_local:
             stack.enter_context(sole_writer(output.folder.url, output.folder.address(WORK)))

@@ -30,6 +30,8 @@ class Output:
     folder: Folder
     kind: str
     fingerprint: str
+    simulated: bool = False
+    """Whether an input was simulated, which the record and any page must then say."""
     token: str = field(default_factory=lambda: f"running-{uuid.uuid4().hex}")
     """A file in `work`. Whoever publishes removes it, which tells this run that it has been overtaken."""
     published: bool = False
@@ -78,6 +80,7 @@ class Output:
             "format": FORMAT,
             "version": distmarker.__version__,
             "fingerprint": self.fingerprint,
+            **({"simulated": True} if self.simulated or (extend and old.get("simulated")) else {}),
             **{key: value for key, value in details.items() if key not in _STORES_OWN},
             **lineage,
             "files": sorted(checksums),

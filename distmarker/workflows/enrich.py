@@ -150,6 +150,7 @@ def enrich(
             "inputs": inputs,
             "effects_fingerprint": measured,
         }
-        output.stage.write(PAGE, page("Trial enrichment", [enrichment_part(details, effects)]))
+        part = enrichment_part(details, effects)
+        output.stage.write(PAGE, page("Trial enrichment", [part], simulated=output.simulated))
         output.publish(details)
     return result

@@ -56,6 +56,6 @@ def validate(
         }
         rows = {name: tables[name].to_dict("records") for name in TABLES if name in tables}
         part = validation_part(details, rows)
-        output.stage.write(PAGE, page("Validation of markers", [part]))
+        output.stage.write(PAGE, page("Validation of markers", [part], simulated=output.simulated))
         output.publish(details | {"verdict": part.finding})
     return tables

@@ -2,6 +2,7 @@
 
 import html
 import re
+import shutil
 
 import nibabel
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 import pytest
 
 from distmarker.report.validation_figures import score_boxes, variation_bars
+from distmarker.store.record import read_record
 
 
 def source(path):
@@ -41,6 +43,25 @@ def test_each_job_writes_its_own_section_as_a_page(finished, stage):
     own = finished.out / stage / "report.html"
     assert sections(own) == ["answer", "left-out", stage, "methods"]
     assert words(own, stage) == words(finished.out / "report.html", stage)
+
+
+def test_the_simulated_mark_follows_the_data_and_no_other(finished, data, cli, tmp_path):
+    for record in finished.out.glob("*/distmarker.json"):
+        assert read_record(record.parent)["simulated"], record
+    for page in finished.out.rglob("report.html"):
+        assert "Simulated data." in source(page)
+    shutil.copy(data / "visits.csv", tmp_path)
+    cli("ingest", data / "subjects.csv", tmp_path / "cohort", "--image", "t1")
+    classes = "--label diagnosis --control CN --case AD --method demographics --folds 2 --repeats 1"
+    cli("validate", tmp_path / "cohort", "--out", tmp_path / "validation", *classes.split())
+    assert "Simulated data." in source(tmp_path / "validation/report.html")
+    trial = "--marker mmse --outcome cdrsb --time months --time-unit months --horizon 24 --resamples 200"
+    for folder, marked in ((data, True), (tmp_path, False)):
+        out = tmp_path / str(marked)
+        cli("enrich", folder / "visits.csv", folder / "visits.csv", "--out", out, *trial.split())
+        assert ("simulated" in read_record(out), "Simulated data" in source(out / "report.html")) == (
+            marked,
+        ) * 2
 
 
 def test_methods_follow_the_settings_and_cite_only_what_was_used(study):

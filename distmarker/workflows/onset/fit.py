@@ -57,6 +57,7 @@ def fit_onset(
             "inputs": {"table": table.fingerprint},
             **training.facts,
             **learned.summary(),
+            "simulated": output.simulated,
             "horizons": horizons,
             "held_out_rows": len(assessment.predictions),
             "comparison": assessment.tables["comparison"].to_dict("records"),

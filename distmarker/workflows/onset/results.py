@@ -44,7 +44,7 @@ def write_results(folder: Folder, tables: dict[str, pd.DataFrame], details: dict
         folder.write(f"{name}.csv", csv_bytes(frame))
     for name, figure in onset_figures(tables, details["target"]).items():
         folder.write(f"{name}.png", figures.png_bytes(figure))
-    folder.write(PAGE, page("Years to onset", [onset_part(details, folder)]))
+    folder.write(PAGE, page("Years to onset", [onset_part(details, folder)], simulated=details["simulated"]))
 
 
 def _typed(cells: pd.Series) -> pd.Series:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from distmarker.cohorts.labels import read_target, subject_table
@@ -17,8 +17,8 @@ from distmarker.settings.markers import DEMOGRAPHICS
 from distmarker.settings.onset import OnsetSettings
 from distmarker.settings.study import ONSET, IngestSection, Study, only, with_keys
 from distmarker.store.cohort import Cohort
-from distmarker.store.folder import Folder, fingerprint
-from distmarker.store.record import read_record
+from distmarker.store.folder import fingerprint
+from distmarker.store.origin import from_simulation
 from distmarker.workflows.study.decline import Declines, check_decline, learns_decline
 from distmarker.workflows.study.ledger import Ledger
 from distmarker.workflows.study.markers import Subjects, check_enrichment, onset_markers
@@ -175,9 +175,12 @@ def read_inputs(study: Study, name: str, ledger: Ledger) -> Inputs:
 
 
 def is_simulated(study: Study) -> bool:
-    """Whether the file says so, or one of its tables lies in a folder that `simulate` wrote."""
-    sections = (study.ingest, "table"), (study.enrich, "visits"), (study.onset, "table")
-    for table in (getattr(section, key) for section, key in sections if section):
-        with suppress(UserError):
-            return bool(read_record(Folder.beside(table)[0].url, "simulation"))
-    return study.report.simulated
+    """Whether the file says so, or its cohort or one of its tables comes from `simulate`."""
+    sections = (
+        (study.top, "cohort"),
+        (study.ingest, "table"),
+        (study.enrich, "visits"),
+        (study.onset, "table"),
+    )
+    sources = [getattr(section, key) for section, key in sections if section]
+    return study.report.simulated or from_simulation(sources)

@@ -9,6 +9,7 @@ from distmarker.report.page import PAGE, page
 from distmarker.settings.compute import Compute
 from distmarker.settings.study import Study
 from distmarker.store.folder import Folder, Location, fingerprint
+from distmarker.store.origin import declared_simulated
 from distmarker.store.output import Output, open_output
 from distmarker.store.record import read_record
 from distmarker.store.result import open_result
@@ -133,7 +134,7 @@ def run_study(
         inputs = read_inputs(study, str(path), ledger)
         ledger.refuse_inputs(stage_names(study), inputs.ingested)
         study = _settled(study, inputs)
-        with ExitStack() as stack:
+        with declared_simulated(is_simulated(study)), ExitStack() as stack:
             Stages(study, inputs, ledger, Workers(compute or study.compute, stack)).run()
         screened = _screened(study, ledger)
         _write_report(study, ledger, output)
