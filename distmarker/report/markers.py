@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from distmarker.inputs.tables import read_table
 from distmarker.markers.models import description
 from distmarker.report.marker_methods import marker_methods, training_scans
 from distmarker.report.part import Part, Picture, in_words, method_name, sentences
@@ -11,6 +12,7 @@ from distmarker.store.folder import Folder
 from distmarker.store.model import Model
 from distmarker.store.output import read_record
 
+_MOST_REGIONS = 8
 _UNTESTED = "The quarter of voxels that follow the marker most closely. It is no test, and no evidence."
 _TEST = (
     "Brain maps show the voxels whose t against the target survived a permutation test, corrected over the "
@@ -24,11 +26,16 @@ def _shown(maps: Folder) -> list[dict[str, Any]]:
     # Format 1 made no test, and drew the strongest quarter of a pattern.
     findings = record.get("findings") or dict.fromkeys(record["maps"], _UNTESTED)
     kinds = ("significant" if "findings" in record else "pattern", "tau")
+    listed = "regions.csv" in record["files"]
+    regions = read_table(maps.address("regions.csv")).frame.to_dict("records") if listed else []
     shown = []
     for name, finding in findings.items():
         files = (f"{record['maps'].get(name, {}).get(kind)}.png" for kind in kinds)
         main, tau = (Picture.of(maps.read(file)) if file in record["files"] else None for file in files)
-        shown.append({"modality": name, "finding": finding, "picture": main, "tau": tau})
+        own = [row for row in regions if row["modality"] == name and float(row["significant"])][
+            :_MOST_REGIONS
+        ]
+        shown.append({"modality": name, "finding": finding, "picture": main, "tau": tau, "regions": own})
     return shown
 
 

@@ -1,5 +1,6 @@
 """The part of a page that describes the years-to-onset model."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -7,14 +8,18 @@ from distmarker.report.part import LeftOut, Part, Picture, in_words, sentences
 from distmarker.store.folder import Folder
 
 _FIGURES = {
-    "predicted": "Each point is predicted by a model that never saw that subject.",
-    "relevance": "How far each feature moves the prediction.",
-    "components": "The model's additive terms.",
+    "predicted": "Each point is predicted by a model that never saw that subject. The nearer the "
+    "diagonal, the better.",
+    "relevance": "How far each feature moves the prediction, in the unit of what is predicted.",
+    "components": "How the prediction changes along a feature. It is the sum of these curves.",
     "search": "The kernels tried, layer by layer. Higher is better.",
 }
 
 
-_CALIBRATION = "Held-out risks beside Kaplan–Meier's, in each quarter of the rows from the lowest risk up."
+_CALIBRATION = (
+    "Calibration: predicted risks of held-out subjects beside Kaplan–Meier's, in each quarter of them from "
+    "the lowest risk up. On the diagonal, onset came as often as predicted."
+)
 
 
 def _with_interval(row: Mapping[str, Any], name: str) -> list[str]:
@@ -85,6 +90,12 @@ def _methods(record: Mapping[str, Any]) -> str:
     )
 
 
+def _unit(target: str) -> str:
+    """The one unit of time that a column's name spells out."""
+    named = {"days", "weeks", "months", "years"} & set(re.split(r"[\W_]+", target.casefold()))
+    return named.pop() if len(named) == 1 else "in that column's unit"
+
+
 def onset_part(record: Mapping[str, Any], folder: Folder) -> Part:
     """From a model's record, and the folder that holds its pictures."""
     target, unknown = record["target"], record["rows_without_target"]
@@ -94,7 +105,7 @@ def onset_part(record: Mapping[str, Any], folder: Folder) -> Part:
         finding = f"A model predicted {target}, allowing for censoring."
     else:
         captions, error = _FIGURES, record["comparison"][-1]["rmse"]
-        finding = f"A model predicted {target} with a root-mean-square error of {error:.3g}."
+        finding = f"A model predicted {target} with a root-mean-square error of {error:.3g} {_unit(target)}."
     pictures = {name: (Picture.of(folder.read(f"{name}.png")), text) for name, text in captions.items()}
     return Part(
         "onset",

@@ -5,6 +5,7 @@ import hashlib
 import math
 import tomllib
 from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -13,6 +14,7 @@ import jinja2
 
 import distmarker
 from distmarker.report.part import Part, in_words, method_name
+from distmarker.report.reading import Glossary, with_cell_labels
 from distmarker.trials.wording import count, factor
 
 PAGE = "report.html"
@@ -73,6 +75,8 @@ def page(
             title=title,
             simulated=simulated,
             version=distmarker.__version__,
+            date=datetime.now(UTC).date().isoformat(),
+            glossary=Glossary(tomllib.loads(_asset("terms.toml"))),
             parts=parts,
             named=named,
             left_out=[row for part in parts for row in part.left_out],
@@ -85,4 +89,4 @@ def page(
             script_digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         )
     )
-    return text.encode()
+    return with_cell_labels(text).encode()

@@ -6,6 +6,7 @@ from typing import Any
 from distmarker.report import validation_figures as figures
 from distmarker.report.marker_methods import marker_methods, training_scans
 from distmarker.report.part import LeftOut, Part, Rows, in_words, sentences
+from distmarker.report.sites import by_site, site_finding
 from distmarker.report.verdict import verdict
 from distmarker.settings.markers import DEMOGRAPHICS, SITE
 
@@ -41,15 +42,6 @@ def _methods(record: Mapping[str, Any]) -> str:
     )
 
 
-def _by_site(rows: Rows) -> dict[str, Rows]:
-    """Each site's rows for the methods on all modalities."""
-    sites: dict[str, Rows] = {}
-    for row in rows:
-        if ":" not in row["method"]:
-            sites.setdefault(row["site"], []).append(row)
-    return sites
-
-
 def scans_left_out(step: str, record: Mapping[str, Any]) -> list[LeftOut]:
     """The scans that a training or a validation did not learn from."""
     return [
@@ -61,7 +53,7 @@ def scans_left_out(step: str, record: Mapping[str, Any]) -> list[LeftOut]:
 def validation_part(record: Mapping[str, Any], tables: Mapping[str, Rows]) -> Part:
     """From a validation's record and its `TABLES`."""
     metrics, groups = tables["metrics"], tables.get("groups", [])
-    first = metrics[0]
+    first, sites = metrics[0], by_site(tables.get("sites", []))
     differences = [row for row in tables.get("differences", []) if row["method"] == first["method"]]
     content = {
         "record": record,
@@ -72,7 +64,8 @@ def validation_part(record: Mapping[str, Any], tables: Mapping[str, Rows]) -> Pa
         "scans": training_scans(record),
         "boxes": figures.score_boxes(groups),
         "variation": figures.variation_bars(groups),
-        "sites": _by_site(tables.get("sites", [])),
+        "sites": sites,
+        "site_finding": site_finding(record, sites),
     }
     return Part(
         "validation",

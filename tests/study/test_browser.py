@@ -28,6 +28,8 @@ def test_a_page_loads_alone_and_fits_the_screen(tab, finished, folder, width):
     tab.open(page, width)
     tab.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
     assert tab.evaluate("document.documentElement.scrollWidth") <= width
+    cut = "[...document.querySelectorAll('td')].some(cell => cell.getBoundingClientRect().right > innerWidth)"
+    assert width > 400 or not tab.evaluate(cut)
     assert tab.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
     assert (tab.complaints, tab.requests) == ([], [page.as_uri()])
 

@@ -64,6 +64,32 @@ def test_the_simulated_mark_follows_the_data_and_no_other(finished, data, cli, t
         ) * 2
 
 
+def test_a_new_reader_is_told_each_term_once_and_each_table_names_itself(finished):
+    page = source(finished.out / "report.html")
+    for term in ("rDA", "CN", "CDR-SB (cdrsb)", "ARD", "AUC"):
+        assert page.count(f"<strong>{term}</strong>: ") == 1
+    assert page.index("<strong>rDA</strong>: ") < page.index('id="controls"')
+    assert not re.search(r"<table[^>]*>(?!\s*<caption>)", page)
+    assert page.count("<figure>") == page.count("<figcaption>")
+    assert re.search(r"error of [\d.]+ years", page) and re.search(r"<time>\d{4}-\d\d-\d\d</time>", page)
+
+
+def test_each_method_stands_beside_age_and_sex_at_each_site(finished):
+    auc = pd.read_csv(finished.out / "validation/sites.csv").pivot(index="site", columns="method").auc
+    text = words(finished.out / "report.html", "validation").partition("By site")[2]
+    assert f"rDA ran from {auc.rda.min():.2f} to {auc.rda.max():.2f}" in text
+    assert f"age and sex alone (Demographics) at {(auc.rda > auc.demographics).sum()} of them" in text
+    assert all(f"{value:.3f}" in text for value in auc.to_numpy().ravel())
+
+
+def test_maps_name_their_regions(study, data):
+    atlas = {"atlas": str(data / "atlas.nii.gz"), "names": str(data / "atlas.csv")}
+    study.rerun(train={"maps": True} | atlas)
+    top = pd.read_csv(study.out / "rda-maps/regions.csv").iloc[0]
+    row = f"{top.region} {top.voxels} {top.lower} {top.higher} {top.peak_t:.1f}".replace(" -", " −")
+    assert row in words(study.out / "report.html", "markers")
+
+
 def test_methods_follow_the_settings_and_cite_only_what_was_used(study):
     study.without_rda().rerun(
         marker={"norm": 2, "adjust": "age"}, validate=None, train={"method": "mkl"}, enrich=None, onset=None
