@@ -9,6 +9,10 @@ def _named(ending: str, names: str) -> tuple[str, ...]:
     return tuple(name + ending for name in names.split())
 
 
+def _figures(names: str) -> tuple[str, ...]:
+    return (*_named(".png", names), *_named("-300dpi.png", names), *_named(".pdf", names))
+
+
 ENTRIES: dict[str, tuple[str, ...]] = {
     "cohort": ("zarr.json", "index", "subject", "session", "table", "column", "quality.csv"),
     "marker": ("training.json", "machine.npz", "modality-[0-9]*"),
@@ -22,13 +26,13 @@ ENTRIES: dict[str, tuple[str, ...]] = {
         "report.html",
     ),
     "enrichment": (
-        *_named(".csv", "enrichment summary ratios windows checks exclusions left_out"),
-        *("effects.json", "enrichment.png", "report.html"),
+        *_named(".csv", "enrichment summary ratios windows checks exclusions left_out protocol"),
+        *("effects.json", "private-subjects.json", *_figures("enrichment"), "report.html"),
     ),
     "rule": ("model-[0-9]*",),
     "onset": (
         *_named(".csv", "calibration comparison components folds held_out relevance search"),
-        *_named(".png", "components predicted relevance search"),
+        *_figures("components predicted relevance search"),
         *("kernel.json", "preparation.npz", "training.npz", "folds.json", "folds.npz", "report.html"),
     ),
     "simulation": (

@@ -123,7 +123,7 @@ def enrich(
     """
     from distmarker.report.enrichment import enrichment_part
     from distmarker.report.enrichment_figures import enrichment_curves
-    from distmarker.report.figures import png_bytes
+    from distmarker.report.figures import figure_files
     from distmarker.report.page import PAGE, page
     from distmarker.report.states import planned_trial
 
@@ -143,7 +143,8 @@ def enrich(
         for name, frame in result.tables.items():
             output.stage.write(f"{name}.csv", csv_bytes(frame))
         curves = enrichment_curves(result.sizes.enrichment, planned_trial(settings))
-        output.stage.write("enrichment.png", png_bytes(curves))
+        for name, content in figure_files("enrichment", curves, output.simulated).items():
+            output.stage.write(name, content)
         details = {
             "settings": settings.model_dump(mode="json"),
             "seed": settings.seed,

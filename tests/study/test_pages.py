@@ -8,6 +8,7 @@ import nibabel
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 from distmarker.report.validation_figures import score_boxes, variation_bars
 from distmarker.store.record import read_record
@@ -88,6 +89,13 @@ def test_maps_name_their_regions(study, data):
     top = pd.read_csv(study.out / "rda-maps/regions.csv").iloc[0]
     row = f"{top.region} {top.voxels} {top.lower} {top.higher} {top.peak_t:.1f}".replace(" -", " −")
     assert row in words(study.out / "report.html", "markers")
+
+
+@pytest.mark.parametrize("figure", ["enrichment/enrichment", "onset/predicted"])
+def test_figures_are_saved_for_print(finished, figure):
+    assert (finished.out / f"{figure}.pdf").read_bytes().startswith(b"%PDF")
+    with Image.open(finished.out / f"{figure}-300dpi.png") as picture:
+        assert picture.info["dpi"] == pytest.approx((300, 300), abs=0.1) and picture.width >= 1500
 
 
 def test_methods_follow_the_settings_and_cite_only_what_was_used(study):

@@ -43,7 +43,8 @@ def write_results(folder: Folder, tables: dict[str, pd.DataFrame], details: dict
     for name, frame in tables.items():
         folder.write(f"{name}.csv", csv_bytes(frame))
     for name, figure in onset_figures(tables, details["target"]).items():
-        folder.write(f"{name}.png", figures.png_bytes(figure))
+        for file, content in figures.figure_files(name, figure, details["simulated"]).items():
+            folder.write(file, content)
     folder.write(PAGE, page("Years to onset", [onset_part(details, folder)], simulated=details["simulated"]))
 
 
