@@ -1,8 +1,8 @@
 """The censored model's risks, with default settings.
 
-    python -m benchmarks.onset_risk [cohorts] [history] [simulated] [untuned]
+    python -m benchmarks.onset_risk [cohorts] [history] [linear_history] [simulated] [untuned]
 
-The first two need DISTMARKER_DATA. `untuned` needs scikit-survival, for cohorts that no default was tuned on.
+The first three need DISTMARKER_DATA. `untuned` needs scikit-survival, whose cohorts tuned no default.
 """
 
 import os
@@ -51,14 +51,14 @@ def cohorts():
     print_onset(fit(trial.assign(years=trial.pop("time") / 365.25), **PBC)[0])
 
 
-def history():
+def history(**options):
     """Both models are fitted to all visits before onset, and judged at each subject's third."""
     liver = public("trials/pbcseq.csv")
     liver["years"] = (liver.pop("futime") - liver["day"]) / 365.25
     for name, visits, time, settings in (("PAQUID", paquid(), "age", PAQUID), ("pbcseq", liver, "day", PBC)):
         third = ((visits.groupby(settings["id"]).cumcount() == 2) & (visits["years"] > 0)).to_numpy()
         held = {
-            label: fit(visits, time=column, **settings)[1][third]
+            label: fit(visits, time=column, **settings, **options)[1][third]
             for label, column in (("that visit", None), ("--time", time))
         }
         rows = held["--time"]
@@ -69,6 +69,10 @@ def history():
             pd.DataFrame(compared).set_index("approach").T.round(4),
             sep="\n",
         )
+
+
+def linear_history():
+    history(kernel="LIN", restarts=0)
 
 
 def weibull(rows, rng):
@@ -125,6 +129,6 @@ def untuned():
 
 
 if __name__ == "__main__":
-    studies = {study.__name__: study for study in (cohorts, history, simulated, untuned)}
+    studies = {study.__name__: study for study in (cohorts, history, linear_history, simulated, untuned)}
     for chosen in sys.argv[1:] or studies:
         studies[chosen]()
