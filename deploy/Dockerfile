@@ -1,6 +1,6 @@
 # One image serves the scheduler, the workers and the job. Build it from the repository's root:
-#   CUDA:  docker build -f deploy/Dockerfile -t distmarker:0.2.0-cuda .
-#   CPU:   docker build -f deploy/Dockerfile -t distmarker:0.2.0 --build-arg TORCH_INDEX=... .
+#   CUDA:  docker build -f deploy/Dockerfile -t distmarker:0.3.0-cuda .
+#   CPU:   docker build -f deploy/Dockerfile -t distmarker:0.3.0 --build-arg TORCH_INDEX=... .
 # torch's default Linux build brings its own CUDA libraries, so both images share one base.
 # TORCH_INDEX is the index of another build, such as the CPU one in torch's install guide.
 ARG BASE=python:3.12-slim

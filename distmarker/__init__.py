@@ -6,7 +6,7 @@ Each name loads on first use, so that importing distmarker is quick.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 if TYPE_CHECKING:
     from distmarker.errors import UserError as UserError
