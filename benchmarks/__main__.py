@@ -12,7 +12,7 @@ import distmarker
 from benchmarks import harness
 from distmarker.cluster.machine import cores, gpus, memory
 
-NAMES = ("trainer", "markers", "scale", "ingest", "enrich", "onset", "startup", "shapes")
+NAMES = ("trainer", "markers", "scale", "ingest", "maps", "screen", "enrich", "onset", "startup", "shapes")
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
 
 

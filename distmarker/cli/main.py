@@ -101,6 +101,8 @@ def main() -> None:
     """The program's entry point."""
     tolerate_any_encoding()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Dask reports a closed connection with a traceback, even one closed on purpose.
+    logging.getLogger("distributed.batched").setLevel(logging.WARNING)
     # Importing torch and pandas makes a million lasting objects, which the collector need not keep scanning.
     gc.set_threshold(200_000)
     status = run(sys.argv[1:])
