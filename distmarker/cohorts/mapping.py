@@ -71,7 +71,7 @@ def _labelled(matched: Matched, missing: Sequence[str]) -> Labelled:
 def _training_scans(model: Model, moved_to: Location | Cohort | None, missing: Sequence[str]) -> Matched:
     """The scans that the model learned from, in the cohort where it found them or in one that is named."""
     trained = model.folder.read_json("training.json")
-    if (address := trained.get("cohort") if moved_to is None else moved_to) is None:
+    if (address := model.training_cohort() if moved_to is None else moved_to) is None:
         raise UserError("The model does not say where its training cohort is.")
     cohort = open_cohort(address)
     own = pd.Index(cohort.subjects).isin(trained["subjects"])

@@ -14,7 +14,8 @@ from distmarker.markers.preparation.prepare import save_preparation
 from distmarker.markers.skill import lacks_skill, measure_skill
 from distmarker.settings.markers import ESTIMATOR_COLUMNS
 from distmarker.store.cohort import Cohort
-from distmarker.store.model import Model
+from distmarker.store.folder import Folder
+from distmarker.store.model import Model, cohort_address
 
 log = logging.getLogger("distmarker")
 _NOTICES = {
@@ -41,8 +42,10 @@ def _record(entries: list[dict[str, Any]], marker: Marker) -> dict[str, Any]:
     return record | {"fused": True}
 
 
-def save_marker(runner: Runner, cohort: Cohort, training: Training, marker: Marker) -> dict[str, Any]:
-    """Store what the method has not, and return the marker's part of the record."""
+def save_marker(
+    runner: Runner, cohort: Cohort, training: Training, marker: Marker, home: Folder
+) -> dict[str, Any]:
+    """Store what the method has not, and return its part of the record. The model will lie at `home`."""
     split, entries = training.split, []
     for number, modality in enumerate(training.modalities):
         folder = training.place_of(number).model
@@ -60,7 +63,7 @@ def save_marker(runner: Runner, cohort: Cohort, training: Training, marker: Mark
     }
     if any(modality.grid or modality.features for modality in training.modalities):  # For `maps`.
         added = cohort.table.filter(ESTIMATOR_COLUMNS).iloc[rows].to_dict("list")
-        trained_on |= {"cohort": cohort.folder and cohort.folder.url, "columns": added}
+        trained_on |= {"cohort": cohort.folder and cohort_address(home, cohort.folder), "columns": added}
     assert training.place.model
     training.place.model.write_json("training.json", trained_on)
     record = _record(entries, marker) | {"skill": measure_skill(training, marker)}

@@ -1,5 +1,6 @@
 """The layout of a stored marker, as far as it is common to all methods."""
 
+import os
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -15,6 +16,12 @@ from distmarker.store.result import open_result
 def modality_folder(model: Folder, number: int) -> Folder:
     """Where a model keeps what it learned from its `number`th modality."""
     return model / f"modality-{number}"
+
+
+def cohort_address(model: Folder, cohort: Folder) -> str:
+    """How a model names its training cohort. One that lies beside it is named alone, so both can be moved."""
+    parent, name = Folder.beside(cohort.url)
+    return name if parent.url == Folder.beside(model.url)[0].url else cohort.url
 
 
 @dataclass(frozen=True)
@@ -38,6 +45,12 @@ class Model:
     def grids(self) -> dict[str, Grid | None]:
         """Each modality's grid, in order; None for a plain array."""
         return {m["name"]: m["grid"] and Grid.from_json(m["grid"]) for m in self.record["modalities"]}
+
+    def training_cohort(self) -> str | None:
+        """Where the model found its training cohort, if it says."""
+        address = self.folder.read_json("training.json").get("cohort")
+        is_beside = address and os.path.basename(address) == address
+        return Folder.beside(self.folder.url)[0].address(address) if is_beside else address
 
     def modality(self, name: str) -> Folder:
         """The folder of one modality."""

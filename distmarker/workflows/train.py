@@ -60,7 +60,7 @@ def train(
                 "left_out": subjects.left_out,
                 "design": design.terms,
                 "site": subjects.site_column,
-                **save_marker(runner, cohort, training, marker),
+                **save_marker(runner, cohort, training, marker, output.folder),
             }
         )
     return Model.open(model)
