@@ -54,7 +54,11 @@ def test_a_label_that_encodes_the_site_is_no_evidence(tmp_path, rng):
     assert ridge["within_site_auc_low"] < 0.5 == site["within_site_auc"] and ridge["p_value"] > 0.05
     page = html.unescape((tmp_path / "v/report.html").read_text())
     assert "no evidence of a marker" in page and "better than age" not in page
-    assert page.partition("AUC at each site")[2].partition("</thead>")[0].endswith("Demographics</th></tr>")
+    assert (
+        page.partition("at each site, with 95% intervals")[2]
+        .partition("</thead>")[0]
+        .endswith("Demographics</th></tr>")
+    )
     assert "site" not in tables["scores"] and set(tables["sites"]["method"]) == {"ridge", "demographics"}
     real = plain(tmp_path / "real", x + 0.4 * y[:, None], y, site=sites, age=rng.normal(size=240))
     assert validate(real, tmp_path / "w", settings)["metrics"]["p_value"][0] == 0.05

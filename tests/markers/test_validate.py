@@ -101,7 +101,7 @@ def test_adjusting_removes_a_difference_in_age_alone(tmp_path):
     plain_aucs = aucs(cohort, tmp_path / "plain", method=VOXEL_METHODS)
     adjusted = aucs(cohort, tmp_path / "adjusted", method=VOXEL_METHODS, adjust=["age"])
     print(plain_aucs, adjusted)
-    assert (plain_aucs > 0.8).all() and adjusted.between(0.4, 0.6).all()
+    assert (plain_aucs[VOXEL_METHODS] > 0.8).all() and adjusted.between(0.4, 0.6).all()
 
 
 def test_sites_groups_and_permutations(cohort, tmp_path):
