@@ -66,7 +66,7 @@ def _against_nilearn(cohort, y):
 
 def _whole_command(subjects, voxels):
     folder = studies.study(subjects, voxels)
-    cohort, model = studies.cohort(folder), folder / "ridge"
+    cohort, model = studies.cohort(folder), folder / "mapped"
     process([*DISTMARKER, "train", cohort, model, *studies.GROUPS, "--method", "ridge", "--overwrite"])
     limits = ["--workers", 2, "--memory", "1GiB", "--overwrite"]
     command = [*DISTMARKER, "maps", model, cohort, "--out", folder / "ridge-maps", *limits]
