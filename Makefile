@@ -38,12 +38,12 @@ test-integration: .venv/installed
 test-lowest:
 	$(call environment,$(PYTHON),.tools/lowest)
 	sed -nE '/"torch/d; s/.*"([a-z0-9-]+)(\[.*\])?>=([0-9.]+)".*/\1==\3/p' pyproject.toml > .tools/lowest/floors.txt
-	.tools/lowest/bin/pip install -q -c .tools/lowest/floors.txt '.[s3,slurm]' pytest hypothesis
+	.tools/lowest/bin/pip install -q -c .tools/lowest/floors.txt '.[s3,slurm]' pytest hypothesis pyreadstat
 	$(call main_job,.tools/lowest)
 
 test-python-3.13:
 	$(call environment,python3.13,.tools/python-3.13)
-	.tools/python-3.13/bin/pip install -q . pytest hypothesis
+	.tools/python-3.13/bin/pip install -q . pytest hypothesis pyreadstat
 	$(call main_job,.tools/python-3.13)
 
 benchmark: .venv/installed
