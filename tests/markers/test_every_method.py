@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from distributed import Client
 from sklearn.metrics import roc_auc_score
+from threadpoolctl import threadpool_limits
 
 from distmarker import TrainSettings, UserError, ValidateSettings, score, train, validate
 from distmarker.cluster import Runner
@@ -98,10 +99,12 @@ def test_the_workers_change_no_score(method, tmp_path):
             train(cohort, tmp_path / name, training(method), compute=compute), cohort, compute=compute
         )
 
-    expected = scores("one", Failing())["score"]
+    # Real workers have one BLAS thread each. These stand-ins share this process's, and their rounding.
+    with threadpool_limits(1):
+        expected = scores("one", Failing())["score"]
     with on_threads(3) as runner:
         np.testing.assert_array_equal(scores("three", runner)["score"], expected)
-    with Client(processes=False, n_workers=2, threads_per_worker=1, **LOOPBACK):
+    with threadpool_limits(1), Client(processes=False, n_workers=2, threads_per_worker=1, **LOOPBACK):
         np.testing.assert_array_equal(scores("dask")["score"], expected)
 
 
